@@ -1,0 +1,1 @@
+"""The caching rules: messages, options, keys, freshness and the flow. No I/O and no clock."""

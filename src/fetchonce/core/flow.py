@@ -1,0 +1,119 @@
+"""The caching flow for one hop, written once. It yields steps, and a driver performs them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fetchonce.core import cookies
+from fetchonce.core.errors import NotCached
+from fetchonce.core.headers import Headers
+from fetchonce.core.keys import CONDITIONS, Query
+from fetchonce.core.lookup import admit, find, hand_over
+from fetchonce.core.response import Response
+from fetchonce.core.steps import CLOCK, Background, Flow, Sleep
+
+if TYPE_CHECKING:
+    from fetchonce.core.messages import Entry, Request
+    from fetchonce.core.options import Options
+
+_FIRST_POLL, _LAST_POLL = 0.001, 0.05
+_UNSHARED_SECONDS = 10.0
+
+
+def exchange(
+    request: Request, options: Options, session: cookies.Session, now: float
+) -> Flow[Response]:
+    """Answer one request, from the cache or from the server. Redirects are not followed."""
+    query = Query(request, options, session)
+    entry = None
+    if query.is_read and (options.offline or "no-store" not in query.directives):
+        entry = yield from find(query)
+        if entry is not None and (response := (yield from _reuse(query, entry, now))):
+            return response
+    return (yield from _miss(query, entry, now))
+
+
+def _reuse(query: Query, entry: Entry, now: float) -> Flow[Response | None]:
+    """The entry as the answer, if the server need not be asked first."""
+    policy = query.policy
+    overdue = policy.overdue(query, entry, now)
+    is_fresh = overdue < 0 and not entry.expired
+    is_usable = is_fresh or _may_refresh_later(query, entry, overdue)
+    if not (query.options.offline or (is_usable and not _insists_on_server(query))):
+        return None
+    response = yield from admit(query, entry, "hit" if is_fresh else "stale", now)
+    if response is None:
+        return None
+    if not (is_fresh or query.options.offline):
+        yield Background(query.key, _refresh(query, entry))
+    return hand_over(query, entry, response)
+
+
+def _may_refresh_later(query: Query, entry: Entry, overdue: float) -> bool:
+    # After a download has returned, nobody is left to put a newer file in its place.
+    if entry.expired or query.request.holds_file is not None:
+        return False
+    return overdue < query.policy.revalidation_window(query, entry)
+
+
+def _insists_on_server(query: Query) -> bool:
+    return (
+        query.options.refresh
+        or "no-cache" in query.directives
+        # The caller keeps a copy of its own, and wants the server's word on it.
+        or not CONDITIONS.isdisjoint(query.fields)
+    )
+
+
+def _miss(query: Query, entry: Entry | None, now: float) -> Flow[Response]:
+    from fetchonce.core import origin  # A run of hits never needs it.
+
+    request, options = query.request, query.options
+    if options.offline:
+        what = "is not in the cache" if query.is_read else "is not a request that is cached"
+        raise NotCached(f"offline, and {request.method} {options.shown(request.url)} {what}")
+    if query.policy.follows_http and "only-if-cached" in query.directives:  # RFC 9111 §5.2.1.7
+        return Response(request.url, options, 504, "Gateway Timeout", Headers(), b"", "miss", now)
+    if not query.is_read:
+        return (yield from origin.write(query))
+    if query.cookies and (yield from cookies.drop_claimed(query)):
+        return (yield from exchange(request, options, query.session, now))
+
+    has_waited = False
+    always_asks = not (query.policy.seconds or query.policy.follows_http)
+    if not (always_asks or "no-store" in query.directives or _insists_on_server(query)):
+        has_waited = yield from _wait_for_lease(query)
+        now = yield CLOCK
+        entry = yield from find(query)
+        if entry is not None and (response := (yield from _reuse(query, entry, now))):
+            return response
+    response = yield from origin.read(query, entry, now)
+    if has_waited and (response.key is None or entry is not None):
+        # Waiting brought nothing twice over, so the rest of the queue need not go one by one.
+        yield ("write_note", _unshared_note(query), b"1", _UNSHARED_SECONDS, True)
+    return response
+
+
+def _wait_for_lease(query: Query) -> Flow[bool]:
+    """Single flight. Gives whether another caller was fetching the same key."""
+    waited, pause = 0.0, _FIRST_POLL
+    while not (yield ("try_lease", query.key)):
+        # A holder that is alive but stuck holds up the others for their own timeout at most.
+        if waited > sum(query.options.timeout) or (yield ("read_note", _unshared_note(query))):
+            return False
+        yield Sleep(pause)
+        waited, pause = waited + pause, min(pause * 2, _LAST_POLL)
+    return waited > 0
+
+
+def _unshared_note(query: Query) -> bytes:
+    return b"unshared " + query.key
+
+
+def _refresh(query: Query, entry: Entry) -> Flow[None]:
+    from fetchonce.core import origin
+
+    if (yield ("try_lease", query.key)) and not (yield from cookies.drop_claimed(query)):
+        current = yield from find(query)
+        if current is not None and current.fetched_at == entry.fetched_at:
+            yield from origin.read(query, entry, (yield CLOCK), in_background=True)

@@ -1,0 +1,96 @@
+"""The reading half of the flow: find the entry for a request, and serve it if it may be."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fetchonce.core import cookies, redirects
+from fetchonce.core.entries import stored_response
+from fetchonce.core.messages import REDIRECTS, CacheStatus, Entry
+from fetchonce.core.store import MAX_VARIANTS
+
+if TYPE_CHECKING:
+    from fetchonce.core.keys import Query
+    from fetchonce.core.response import Response
+    from fetchonce.core.steps import Flow
+
+
+def find(query: Query) -> Flow[Entry | None]:
+    """The stored variant that matches the request, of whatever age."""
+    keep = query.policy.seconds
+    entry: Entry | None = yield ("load", query.key, keep)
+    if entry is not None and query.difference(entry) is None:
+        return entry
+    if not query.may_match_siblings:
+        return None
+    siblings: list[Entry] = (yield ("variants", query.key)) or []
+    # RFC 9111 §4.1: of several that match, the most recent.
+    key = next((other.key for other in siblings if query.difference(other) is None), None)
+    if key is None and len(siblings) < MAX_VARIANTS:
+        return None
+    entry = yield ("load", key or query.strict_key, keep)
+    return entry if entry is not None and query.difference(entry) is None else None
+
+
+def admit(query: Query, entry: Entry, status: CacheStatus, now: float) -> Flow[Response | None]:
+    """The entry as a response, unless something other than its age rules it out."""
+    options, request = query.options, query.request
+    if entry.flags & Entry.RECEIPT and not (
+        request.holds_file and request.holds_file(entry.body())
+    ):
+        return None
+    response = stored_response(query, entry, status, now)
+    if not options.offline:
+        if not query.policy.may_store(query, entry.status, entry.headers):
+            return None
+        if options.reject is not None and is_rejected(query, response):
+            return None
+        shares_session = entry.flags & Entry.HAS_TOKEN or "set-cookie" in entry.headers
+        if shares_session and (yield from cookies.belongs_to_another(query, entry)):
+            return None
+    if "range" in query.fields and entry.status == 200 and not _cut_to_range(query, response):
+        return None
+    return response
+
+
+def hand_over(query: Query, entry: Entry, response: Response) -> Response:
+    """Let the session know of a stored response that its caller is about to get."""
+    if "set-cookie" in response.headers:
+        response.headers = cookies.replayed_headers(query, entry, response.headers)
+        cookies.receive(query, entry.status, response.headers, entry.key)
+    if query.options.reject is not None:
+        follow_trail(query, response, None)
+    return response
+
+
+def follow_trail(query: Query, response: Response, replaced: Entry | None) -> None:
+    if response.status_code not in REDIRECTS:
+        query.session.trails.pop(query.request.url.href, None)
+    elif response.key is not None:
+        redirects.extend_trail(query, response.headers, response.key, replaced)
+
+
+def is_rejected(query: Query, response: Response) -> bool:
+    reject = query.options.reject
+    is_page = response.status_code not in REDIRECTS and not response.is_receipt
+    return reject is not None and is_page and bool(reject(response))
+
+
+def _cut_to_range(query: Query, response: Response) -> bool:
+    from fetchonce.core.ranges import byte_range, partial_headers
+
+    headers, size = response.headers, len(response.content)
+    # A server may ignore `Range`, and a hit should look like its answer.
+    serves_ranges = query.policy.follows_http or "bytes" in headers.members("accept-ranges")
+    part = byte_range(query.fields["range"], query.fields.get("if-range"), headers, size)
+    if (
+        part is None
+        or query.request.method != "GET"
+        or not (serves_ranges or query.options.offline)
+    ):
+        return False
+    response.status_code, response.reason = 206, "Partial Content"
+    response.headers = partial_headers(headers, part, size)
+    response.content = response.content[part.start : part.stop]
+    vars(response).pop("_text", None)
+    return True

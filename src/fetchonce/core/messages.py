@@ -1,0 +1,124 @@
+"""What passes between a caller, the flow, the network and a store."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from fetchonce.core.headers import Headers
+    from fetchonce.core.urls import Url
+
+CacheStatus = Literal["miss", "hit", "revalidated", "stale", "bypass"]
+Pairs = Sequence[tuple[str, str]]
+
+REDIRECTS = frozenset({301, 302, 303, 307, 308})
+
+
+class Request:
+    """One hop. `headers` are those that the caller or the jar set, not a library's defaults."""
+
+    __slots__ = ("body", "headers", "holds_file", "method", "url")
+
+    def __init__(
+        self,
+        method: str,
+        url: Url,
+        headers: Pairs = (),
+        body: bytes | None = b"",
+        holds_file: Callable[[bytes], bool] | None = None,
+    ) -> None:
+        self.method = method
+        self.url = url
+        self.headers = headers
+        self.body = body
+        """None for an upload from a stream, which can be neither keyed nor sent again."""
+        self.holds_file = holds_file
+        """A download's test of a stored receipt: whether that file is still as it was left."""
+
+    def with_headers(self, headers: Pairs) -> Request:
+        return Request(self.method, self.url, headers, self.body, self.holds_file)
+
+
+class Reply:
+    """A response as it arrived, but for its body, which is decoded."""
+
+    __slots__ = ("body", "headers", "is_receipt", "reason", "status")
+
+    def __init__(
+        self,
+        status: int,
+        headers: Headers,
+        body: bytes | None,
+        reason: str = "",
+        *,
+        is_receipt: bool = False,
+    ) -> None:
+        self.status = status
+        self.headers = headers
+        self.body = body
+        """None while it is still arriving: the caller will read it as a stream."""
+        self.reason = reason
+        self.is_receipt = is_receipt
+        """Whether `body` describes a downloaded file that is too large to store."""
+
+
+class Entry:
+    """A stored response. Stores subclass it, so as to unpack only the body that is used."""
+
+    __slots__ = (
+        "expired",
+        "fetched_at",
+        "flags",
+        "headers",
+        "key",
+        "latency",
+        "method",
+        "payload",
+        "reason",
+        "status",
+        "traits",
+        "url",
+    )
+
+    RECEIPT = 1
+    """The body describes a downloaded file."""
+    HAS_TOKEN = 2
+    """The body has a form or token that works only in the session that fetched it."""
+    HAS_LOGIN = 4
+    """The body has a password field."""
+
+    def __init__(
+        self,
+        key: bytes,
+        method: str,
+        url: str,
+        traits: str,
+        status: int,
+        reason: str,
+        headers: Headers,
+        payload: bytes,
+        fetched_at: float,
+        latency: float = 0.0,
+        flags: int = 0,
+        expired: bool = False,
+    ) -> None:
+        self.key = key
+        self.method = method
+        self.url = url
+        """With its secrets masked."""
+        self.traits = traits
+        """Hashes of the request's headers and cookies: see `keys`."""
+        self.status = status
+        self.reason = reason
+        self.headers = headers
+        self.payload = payload
+        self.fetched_at = fetched_at
+        self.latency = latency
+        """Seconds from the request to the response."""
+        self.flags = flags
+        self.expired = expired
+        """Whether the URL has been written to since."""
+
+    def body(self) -> bytes:
+        return self.payload

@@ -1,0 +1,247 @@
+"""The options: defined once, and spelled the same in every way of asking."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from fetchonce.core.errors import UsageError
+from fetchonce.core.freshness import DEFAULT_TTL, Policy
+from fetchonce.core.secrets import mask_text, mask_values
+from fetchonce.core.ttl import TtlByUrl, glob_pattern, parse_ttl
+from fetchonce.core.units import FOREVER, parse_duration, parse_rate, parse_size
+
+if TYPE_CHECKING:
+    from datetime import timedelta
+
+    from fetchonce.core.http_rules import HttpRules
+    from fetchonce.core.response import Response
+    from fetchonce.core.store import Store
+    from fetchonce.core.urls import Url
+
+    Duration = float | timedelta | str
+    FilePath = str | os.PathLike[str]
+
+
+class OptionArguments(TypedDict, total=False):
+    """The options as keyword arguments.
+
+    `None` turns an option off. For `cache`, `ttl` and `offline` it means "as already set".
+    """
+
+    cache: FilePath | Store | None
+    ttl: Duration | HttpRules | Mapping[str, Duration | HttpRules] | None
+    refresh: bool
+    offline: bool
+    stale_if_error: bool | Duration | None
+    stale_while_revalidate: bool | Duration | None
+    reject: str | bytes | re.Pattern[Any] | Callable[[Response], object] | None
+    cache_post: bool
+    identity: str | None
+    ignore: str | Iterable[str] | None
+    secrets: str | Iterable[str] | None
+    rate: str | float | None
+    retries: int
+    max_size: int | str | None
+    max_body: int | str
+    timeout: Duration | tuple[Duration | None, Duration | None] | None
+    follow_redirects: bool
+    proxy: str | None
+    verify: bool | FilePath
+    cert: FilePath | tuple[FilePath, FilePath] | None
+
+
+class Options:
+    """A checked set of options. The class holds the defaults, and an instance what was given."""
+
+    cache: str | Store | None = None
+    ttl: Policy | TtlByUrl = DEFAULT_TTL
+    refresh = False
+    offline = False
+    stale_if_error = 0.0
+    stale_while_revalidate = 0.0
+    reject: Callable[[Response], object] | None = None
+    cache_post = False
+    identity: str | None = None
+    ignore: Callable[[str], bool] | None = None
+    secrets: tuple[str, ...] = ()
+    rate = 0.0
+    """Seconds between two requests to one host."""
+    retries = 2
+    max_size: int | None = None
+    max_body = 128 * 2**20
+    timeout = (30.0, 30.0)
+    """Seconds to connect, and seconds of silence after that."""
+    follow_redirects = True
+    proxy: str | None = None
+    verify: bool | str = True
+    cert: tuple[str, str | None] | None = None
+    incidental = False
+    """No option: it marks traffic that the user may not have written, as under `install()`."""
+
+    def overridden(self, given: Mapping[str, object]) -> Options:
+        """A copy of these options, with `given` checked and put over them."""
+        options = Options()
+        values = vars(options)
+        values.update(vars(self))
+        for name, value in given.items():
+            if value is None and name in _PARSERS and name != "timeout":
+                if name not in _INHERITED_BY_NONE:
+                    values.pop(name, None)
+            else:
+                values[name] = parse_option(name, value)
+        return options
+
+    def under(self, other: Options) -> Options:
+        """A copy of these options, with those that were given to `other` put over them."""
+        options = Options()
+        vars(options).update(vars(self) | vars(other))
+        return options
+
+    def is_given(self, name: str) -> bool:
+        return name in vars(self)
+
+    def shown(self, url: Url) -> str:
+        """A URL as it may be stored, logged or put in an error."""
+        masked = url.masked(self.ignore)
+        return mask_values(masked, self.secrets) if self.secrets else masked
+
+
+def parse_option(name: str, value: object, spelled: str | None = None) -> object:
+    """One option's checked value. An error calls it `spelled`, as a flag or a variable."""
+    if (parse := _PARSERS.get(name)) is None:
+        from difflib import get_close_matches
+
+        close = get_close_matches(name.lower(), {*_PARSERS, *REQUEST_ARGUMENTS} - {name}, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"there are: {', '.join(_PARSERS)}"
+        raise UsageError(f"unknown option {name!r}; {hint}")
+    try:
+        return parse(value)
+    except ValueError as error:
+        shown = "this" if name == "secrets" else mask_text(repr(value)[:200])
+        raise UsageError(f"{spelled or name} cannot be {shown}: give {error}") from None
+
+
+def _switch(value: object) -> bool:
+    # Variables and settings files give words.
+    word = str(value).strip().lower()
+    if word not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+        raise ValueError("true or false")
+    return word in ("true", "1", "yes", "on")
+
+
+def _window(value: object) -> float:
+    if isinstance(value, bool) or str(value).lower() in ("true", "false"):
+        return FOREVER if _switch(value) else 0.0
+    return parse_duration(value)
+
+
+def _count(value: object) -> int:
+    if not (isinstance(value, int | str) and str(value).isdecimal()):
+        raise ValueError("a whole number, 0 or more")
+    return int(value)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise ValueError("some text")
+    return value
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return tuple(map(_text, values))
+
+
+def _path(value: object) -> str:
+    path = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(path, str) or not path or "\0" in path:
+        raise ValueError("a path")
+    return path
+
+
+def _cache(value: object) -> object:
+    if isinstance(value, str | os.PathLike):
+        return _path(value)
+    if not hasattr(value, "try_lease"):
+        raise ValueError("a folder or a store object")
+    return value
+
+
+def _reject(value: object) -> object:
+    if callable(value):
+        return value
+    try:
+        pattern = re.compile(value)  # type: ignore[call-overload]
+    except (re.error, TypeError) as error:
+        raise ValueError(f"a function or a regular expression ({error})") from None
+    if not pattern.pattern:
+        raise ValueError("a pattern that is not empty")
+    if isinstance(pattern.pattern, bytes):
+        return lambda response: pattern.search(response.content)
+    return lambda response: pattern.search(response.text)
+
+
+def _ignore(value: object) -> Callable[[str], bool] | None:
+    names = [name.strip() for text in _texts(value) for name in text.split(",")]
+    if not names:
+        return None
+    pattern = re.compile("|".join(map(glob_pattern, names)), re.IGNORECASE)
+    return lambda name: pattern.fullmatch(name) is not None
+
+
+def _timeout(value: object) -> tuple[float, float]:
+    both = value if isinstance(value, tuple | list) and len(value) == 2 else (value, value)
+    connect, read = (FOREVER if part is None else parse_duration(part) for part in both)
+    if not (connect and read):
+        raise ValueError("a time above zero, or None for no limit")
+    return connect, read
+
+
+def _verify(value: object) -> bool | str:
+    return value if isinstance(value, bool) else _path(value)
+
+
+def _cert(value: object) -> tuple[str, str | None]:
+    if isinstance(value, tuple | list) and len(value) == 2:
+        return os.path.abspath(_path(value[0])), os.path.abspath(_path(value[1]))
+    return os.path.abspath(_path(value)), None
+
+
+_CACHE_PARSERS: dict[str, Callable[[object], object]] = {
+    "cache": _cache,
+    "ttl": parse_ttl,
+    "refresh": _switch,
+    "offline": _switch,
+    "stale_if_error": _window,
+    "stale_while_revalidate": _window,
+    "reject": _reject,
+    "cache_post": _switch,
+    "identity": _text,
+    "ignore": _ignore,
+    "secrets": _texts,
+    "rate": parse_rate,
+    "retries": _count,
+    "max_size": parse_size,
+    "max_body": parse_size,
+}
+_PARSERS = _CACHE_PARSERS | {
+    "timeout": _timeout,
+    "follow_redirects": _switch,
+    "proxy": _text,
+    "verify": _verify,
+    "cert": _cert,
+}
+
+# `fetch(url, cache=args.cache)` must not escape the client's cache, or `FETCHONCE_OFFLINE`.
+_INHERITED_BY_NONE = frozenset({"cache", "ttl", "offline"})
+
+REQUEST_ARGUMENTS = frozenset(
+    {"method", "params", "headers", "data", "json", "files", "auth", "cookies"}
+)
+"""What `fetch` takes beside the options."""
+OPTION_NAMES = tuple(_PARSERS)
+CACHE_OPTION_NAMES = frozenset(_CACHE_PARSERS)
+"""The options that apply when another library does the sending."""
