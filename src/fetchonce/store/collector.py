@@ -1,0 +1,127 @@
+"""Garbage collection of the SQLite store, in steps short enough to run inside a fetch."""
+
+from __future__ import annotations
+
+import time
+from sqlite3 import Connection
+from typing import TYPE_CHECKING
+
+from fetchonce import log
+from fetchonce.core.units import FOREVER, HOUR
+from fetchonce.store import notes
+from fetchonce.store.retention import UNUSED_SECONDS, eviction_target, eviction_warning
+
+if TYPE_CHECKING:
+    from fetchonce.store.database import Database
+
+DEFAULT_MAX_BYTES = 10 * 2**30
+_SWEEP_EVERY = HOUR
+_STEP_SECONDS = 0.1
+_SCANNED_AT_ONCE = 2000
+_DELETED_AT_ONCE = 8 * 2**20
+_CANDIDATES = 50_000
+
+
+class Collector:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._has_warned = False
+        self._due_at = 0.0
+        self._due_after_bytes = 0
+        self.max_bytes = DEFAULT_MAX_BYTES
+
+    def is_due(self, written_bytes: int, now: float) -> bool:
+        self._due_after_bytes -= written_bytes
+        return self._due_after_bytes <= 0 or now >= self._due_at
+
+    def step(self, now: float, seconds: float = _STEP_SECONDS) -> None:
+        """Collect for about `seconds`. What is left over makes the next step due at once."""
+        database, deadline = self._database, time.monotonic() + seconds
+        self.max_bytes = notes.read(database, notes.MAX_SIZE, now) or DEFAULT_MAX_BYTES
+        self._due_after_bytes = min(self.max_bytes // 20, 4 * 2**20)
+        self._due_at = now + _SWEEP_EVERY
+        is_done = self._sweep(now, deadline)
+        if self._size() > self.max_bytes:
+            is_done = self._evict(now, deadline + seconds) and is_done
+        if not is_done:
+            self._due_at = now
+        if self._pragma("freelist_count") * self._pragma("page_size") > self._due_after_bytes // 4:
+            # Each returned row frees a page, which only `executescript` runs to the end. The file
+            # itself shrinks at a checkpoint.
+            database.run(
+                lambda connection: connection.executescript(
+                    "PRAGMA incremental_vacuum(65536); PRAGMA wal_checkpoint(TRUNCATE)"
+                )
+            )
+
+    def _sweep(self, now: float, deadline: float) -> bool:
+        """Remove what has expired and gone unused. Its place is kept for any process to go on."""
+        database = self._database
+        while not notes.read(database, notes.SWEPT, now):
+            if time.monotonic() > deadline:
+                return False
+            database.write(lambda connection: _sweep_next(connection, now))
+        return True
+
+    def _evict(self, now: float, deadline: float) -> bool:
+        """Shrink to under `max_bytes`: expired entries first, then the least recently used."""
+        database, target = self._database, eviction_target(self.max_bytes)
+        victims = database.read(
+            "SELECT id, size, fetched_at + keep > ? AS is_live FROM ledger WHERE keep < ?"
+            " ORDER BY is_live, used_at, id LIMIT ?",
+            (now, FOREVER, _CANDIDATES),
+        )
+        taken = 0
+        while taken < len(victims) and (excess := self._size() - target) > 0:
+            # Rows take more room than their records, so go by halves and measure again.
+            batch = _first_bytes(victims[taken:], min(excess // 2, _DELETED_AT_ONCE))
+            database.write(lambda connection: _delete(connection, batch))  # noqa: B023
+            taken += len(batch)
+            if time.monotonic() > deadline:
+                break
+        is_over = self._size() > self.max_bytes
+        is_stuck = is_over and taken == len(victims) < _CANDIDATES
+        if (is_stuck or (taken and victims[taken - 1][2])) and not self._has_warned:
+            self._has_warned = True
+            log.warn(eviction_warning(database.folder, self.max_bytes, is_stuck=is_stuck))
+        return is_stuck or not is_over
+
+    def _size(self) -> int:
+        used_pages = self._pragma("page_count") - self._pragma("freelist_count")
+        return used_pages * self._pragma("page_size")
+
+    def _pragma(self, name: str) -> int:
+        return int(self._database.read(f"PRAGMA {name}")[0][0])
+
+
+def _sweep_next(connection: Connection, now: float) -> None:
+    place = notes.read_in(connection, notes.SWEEP_PLACE, now) or 0
+    rows = connection.execute(
+        "SELECT id, size, fetched_at + keep <= ? AND used_at <= ? FROM ledger"
+        " WHERE id > ? ORDER BY id LIMIT ?",
+        (now, now - UNUSED_SECONDS, place, _SCANNED_AT_ONCE),
+    ).fetchall()
+    garbage = [row for row in rows if row[2]]
+    batch = _first_bytes(garbage, _DELETED_AT_ONCE)
+    _delete(connection, batch)
+    if rows:
+        place = batch[-1] if len(batch) < len(garbage) else rows[-1][0]
+    else:
+        place = 0
+        connection.execute("DELETE FROM notes WHERE until <= ?", (now,))
+        notes.write_in(connection, notes.SWEPT, 1, now + _SWEEP_EVERY)
+    notes.write_in(connection, notes.SWEEP_PLACE, place, FOREVER)
+
+
+def _first_bytes(rows: list[tuple[int, int, int]], enough: int) -> list[int]:
+    """The ids of the first rows whose sizes add up to `enough`."""
+    ids = []
+    for row_id, size, _ in rows[:_SCANNED_AT_ONCE]:
+        ids.append(row_id)
+        if (enough := enough - size) <= 0:
+            break
+    return ids
+
+
+def _delete(connection: Connection, ids: list[int]) -> None:
+    connection.executemany("DELETE FROM entries WHERE id = ?", [(row_id,) for row_id in ids])

@@ -1,0 +1,96 @@
+"""The bytes of one entry, the same in every store. `docs/storage.md` describes them."""
+
+from __future__ import annotations
+
+import struct
+
+from xxhash import xxh3_64_digest
+from zstandard import ZstdCompressor, ZstdDecompressor
+
+from fetchonce.core.errors import StoreError
+from fetchonce.core.headers import Headers
+from fetchonce.core.messages import Entry
+
+FORMAT = 1
+
+# Checksum, key, status, flags, whether the body is compressed, time, latency, length of the text.
+_HEAD = struct.Struct("<8s32sHB?dfI")
+_CHECKSUM_BYTES = 8
+# Level 3 saves a twentieth more on pages, and takes a third longer.
+_LEVEL = 1
+
+# Contexts are costly to make and cannot be shared by threads, so idle ones wait here.
+_compressors: list[ZstdCompressor] = []
+_decompressors: list[ZstdDecompressor] = []
+
+
+class DamagedEntry(StoreError):
+    """A record does not match its checksum or its key."""
+
+
+class _CompressedEntry(Entry):
+    __slots__ = ()
+
+    def body(self) -> bytes:
+        try:
+            context = _decompressors.pop()
+        except IndexError:
+            context = ZstdDecompressor()
+        body = context.decompress(self.payload)
+        _decompressors.append(context)
+        return body
+
+
+def pack(entry: Entry) -> bytes:
+    body = entry.body()
+    try:
+        context = _compressors.pop()
+    except IndexError:
+        context = ZstdCompressor(level=_LEVEL)
+    compressed = context.compress(body)
+    _compressors.append(context)
+    is_compressed = len(compressed) < len(body)
+    fields = [
+        field.replace("\0", " ") for field in (entry.method, entry.url, entry.traits, entry.reason)
+    ]
+    text = "\0".join([*fields, entry.headers.block]).encode("utf-8", "replace")
+    head = _HEAD.pack(
+        b"",
+        entry.key,
+        entry.status,
+        entry.flags,
+        is_compressed,
+        entry.fetched_at,
+        entry.latency,
+        len(text),
+    )
+    checked = b"".join((head[_CHECKSUM_BYTES:], text, compressed if is_compressed else body))
+    return xxh3_64_digest(checked) + checked
+
+
+def unpack(record: bytes, key: bytes, expired: bool = False) -> Entry:
+    """The entry in a record that was found under `key`."""
+    try:
+        checksum, own_key, status, flags, is_compressed, fetched_at, latency, length = (
+            _HEAD.unpack_from(record)
+        )
+    except (struct.error, TypeError):
+        raise DamagedEntry("an entry was damaged") from None
+    if own_key != key or checksum != xxh3_64_digest(memoryview(record)[_CHECKSUM_BYTES:]):
+        raise DamagedEntry("an entry was damaged")
+    end = _HEAD.size + length
+    method, url, traits, reason, block = record[_HEAD.size : end].decode().split("\0", 4)
+    return (_CompressedEntry if is_compressed else Entry)(
+        key,
+        method,
+        url,
+        traits,
+        status,
+        reason,
+        Headers(block),
+        record[end:],
+        fetched_at,
+        latency,
+        flags,
+        expired,
+    )

@@ -1,0 +1,236 @@
+"""The default store: one SQLite database in a folder."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import time
+from contextlib import suppress
+from sqlite3 import Connection
+from typing import TYPE_CHECKING
+from weakref import WeakSet
+
+from fetchonce.core.errors import Error, StoreError
+from fetchonce.core.store import FAMILY_BYTES, KEY_BYTES, MAX_VARIANTS, RESOURCE_BYTES
+from fetchonce.core.units import FOREVER, format_size
+from fetchonce.store import notes
+from fetchonce.store.collector import Collector
+from fetchonce.store.database import Database
+from fetchonce.store.record import DamagedEntry, pack, unpack
+from fetchonce.store.retention import WRITE_MEMORY_SECONDS, eviction_target
+from fetchonce.store.turns import next_turn
+
+if TYPE_CHECKING:
+    from fetchonce.core.messages import Entry
+    from fetchonce.core.store import Lease
+
+_MAX_UNSAVED_USES = 50_000
+_SAVE_USES_EVERY = 10.0
+_REMOVAL_CHECK_SECONDS = 0.0001
+# A family can be huge, as when an API pages by a header. A miss must not read all of it.
+_VARIANTS_SCANNED = 256
+
+
+class SQLiteStore:
+    """See `Store` for what each method does. Get one from `open_store`."""
+
+    remote = False
+
+    def __init__(self, folder: str) -> None:
+        self.location = folder
+        self.database = Database(folder)
+        self._collector = Collector(self.database)
+        self._uses: dict[int, tuple[float, float, int]] = {}
+        self._save_uses_at = 0.0
+        self._seen_at = 0.0
+        _all.add(self)
+
+    def load(self, key: bytes, keep: float) -> Entry | None:
+        now = time.time()
+        # A `stat` costs a tenth of a hit, so hits in a tight loop share one.
+        if not 0 <= now - self._seen_at < _REMOVAL_CHECK_SECONDS:
+            self._seen_at = now
+            self.database.notice_removal()
+        rows = self.database.read("SELECT id, expired, record FROM entries WHERE key = ?", (key,))
+        if not rows:
+            return None
+        row_id, expired, record = rows[0]
+        entry = self._unpack(record, key, expired)
+        uses = self._uses
+        if not uses:
+            self._save_uses_at = now + _SAVE_USES_EVERY
+        earlier = uses.get(row_id)
+        uses[row_id] = (now, keep if earlier is None or keep > earlier[1] else earlier[1], row_id)
+        if now > self._save_uses_at or len(uses) > _MAX_UNSAVED_USES:
+            self.save_uses()
+        return entry
+
+    def variants(self, key: bytes) -> list[Entry]:
+        rows = self.database.read(
+            "SELECT key, expired, record FROM entries WHERE id IN (SELECT id FROM"
+            " (SELECT id FROM entries WHERE key BETWEEN ? AND ? LIMIT ?) JOIN ledger USING (id)"
+            " ORDER BY fetched_at DESC, id DESC LIMIT ?) ORDER BY id DESC",
+            (*_key_range(key[:FAMILY_BYTES]), _VARIANTS_SCANNED, MAX_VARIANTS),
+        )
+        entries = [self._unpack(record, other, expired) for other, expired, record in rows]
+        return sorted(entries, key=lambda entry: -entry.fetched_at)
+
+    def _unpack(self, record: bytes, key: bytes, expired: int) -> Entry:
+        try:
+            return unpack(record, key, bool(expired))
+        except DamagedEntry:
+            self.delete(key)
+            raise
+
+    def save(self, entry: Entry, keep: float, previous: Entry | None = None) -> None:
+        record, now = pack(entry), time.time()
+        earlier = None if previous is None else pack(previous)
+        if self._collector.is_due(0, now):
+            self._collect(now)
+        if len(record) > eviction_target(self._collector.max_bytes) and keep < FOREVER:
+            self.delete(entry.key)  # Making room for it would empty the cache.
+            raise StoreError(f"an entry of {format_size(len(record))} does not fit in max_size")
+
+        def write(connection: Connection) -> None:
+            written_at = notes.read_in(connection, notes.WRITTEN + entry.key[:RESOURCE_BYTES], now)
+            expired = entry.expired or _is_between(
+                entry.fetched_at - entry.latency, written_at, time.time()
+            )
+            found = connection.execute(
+                "SELECT id FROM entries WHERE key = ?", (entry.key,)
+            ).fetchall()
+            if found:
+                row_id = found[0][0]
+                connection.execute(
+                    "UPDATE entries SET expired = ?, record = ? WHERE id = ?",
+                    (expired, record, row_id),
+                )
+            else:
+                row_id = connection.execute(
+                    "INSERT INTO entries VALUES (NULL, ?, ?, ?)", (entry.key, expired, record)
+                ).lastrowid
+            connection.execute(
+                "INSERT INTO ledger VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+                " fetched_at = excluded.fetched_at, used_at = excluded.used_at,"
+                " keep = max(keep, excluded.keep), size = excluded.size",
+                (row_id, entry.fetched_at, now, keep, len(record)),
+            )
+            if earlier is not None:
+                connection.execute("REPLACE INTO previous VALUES (?, ?)", (row_id, earlier))
+
+        self.database.write(write)
+        if self._collector.is_due(len(record) + len(earlier or b""), now):
+            self._collect(now)
+
+    def delete(self, key: bytes) -> None:
+        self.database.write(lambda db: db.execute("DELETE FROM entries WHERE key = ?", (key,)))
+
+    def expire(self, key: bytes, now: float) -> None:
+        resource = key[:RESOURCE_BYTES]
+
+        def write(connection: Connection) -> None:
+            connection.execute(
+                "UPDATE entries SET expired = 1 WHERE key BETWEEN ? AND ? AND NOT expired",
+                _key_range(resource),
+            )
+            notes.write_in(connection, notes.WRITTEN + resource, now, now + WRITE_MEMORY_SECONDS)
+
+        self.database.write(write)
+
+    def read_note(self, name: bytes) -> bytes | None:
+        value = notes.read(self.database, notes.CALLER + name, time.time())
+        return value if isinstance(value, bytes) else None
+
+    def write_note(self, name: bytes, value: bytes, keep: float, replace: bool) -> bytes:
+        def write(connection: Connection) -> bytes:
+            now = time.time()
+            standing = None if replace else notes.read_in(connection, notes.CALLER + name, now)
+            if isinstance(standing, bytes):
+                return standing
+            notes.write_in(connection, notes.CALLER + name, value, now + keep)
+            return value
+
+        return self.database.write(write)
+
+    def try_lease(self, key: bytes) -> Lease | None:
+        try:
+            return self.database.leases.try_take(key)
+        except OSError as error:
+            raise StoreError(error.strerror or str(error)) from error
+
+    def take_turn(self, host: str, interval: float) -> tuple[bool, float]:
+        name = notes.TURN + host.encode()
+
+        def write(connection: Connection) -> tuple[bool, float]:
+            now = time.time()
+            is_granted, turn = next_turn(notes.read_in(connection, name, now), interval, now)
+            if is_granted:
+                notes.write_in(connection, name, turn, turn + interval + WRITE_MEMORY_SECONDS)
+            return is_granted, turn
+
+        is_granted, turn = self.database.write(write)
+        return is_granted, turn - time.time()
+
+    def hold_off(self, host: str, seconds: float) -> None:
+        name = notes.HELD_OFF + host.encode()
+
+        def write(connection: Connection) -> None:
+            now = time.time()
+            until = max(now + seconds, notes.read_in(connection, name, now) or 0.0)
+            notes.write_in(connection, name, until, until)
+
+        self.database.write(write)
+
+    def held_off(self, host: str) -> float:
+        now = time.time()
+        until = notes.read(self.database, notes.HELD_OFF + host.encode(), now)
+        return until - now if isinstance(until, float) else 0.0
+
+    def set_max_size(self, max_bytes: int) -> None:
+        now = time.time()
+        if notes.read(self.database, notes.MAX_SIZE, now) != max_bytes:
+            self.database.write(lambda db: notes.write_in(db, notes.MAX_SIZE, max_bytes, FOREVER))
+            self._collect(now)
+
+    def collect_garbage(self) -> None:
+        """Do at once all that would otherwise be done in small steps."""
+        self.save_uses()
+        self.database.write(lambda db: notes.write_in(db, notes.SWEPT, 0, 0.0))
+        self._collector.step(time.time(), FOREVER)
+
+    def _collect(self, now: float) -> None:
+        self.save_uses()
+        self._collector.step(now)
+
+    def save_uses(self) -> None:
+        """Write the uses that were noted in memory. Failing to costs a hit nothing."""
+        uses, self._uses = self._uses, {}
+        if uses and os.path.exists(self.database.path):  # A deleted cache stays deleted.
+            rows = [uses[row_id] for row_id in sorted(uses.copy())]
+            update = "UPDATE ledger SET used_at = max(used_at, ?), keep = max(keep, ?) WHERE id = ?"
+            with suppress(Error):
+                self.database.write(lambda db: db.executemany(update, rows))
+
+    def close(self) -> None:
+        self.save_uses()
+        self.database.close()
+
+    def __del__(self) -> None:
+        self.close()
+
+
+def _key_range(prefix: bytes) -> tuple[bytes, bytes]:
+    return prefix, prefix.ljust(KEY_BYTES, b"\xff")
+
+
+def _is_between(start: float, moment: object, end: float) -> bool:
+    return isinstance(moment, float) and start < moment <= end
+
+
+_all: WeakSet[SQLiteStore] = WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    for store in list(_all):
+        store.close()

@@ -1,0 +1,54 @@
+"""Even spacing of requests to a host: GCRA with a burst of one."""
+
+from __future__ import annotations
+
+import time
+
+from fetchonce.core.store import RESERVATION_SECONDS
+from fetchonce.store.forks import ForkSafeLock
+
+
+def next_turn(last: float | None, interval: float, now: float) -> tuple[bool, float]:
+    """Whether the turn after the one at `last` is near enough to grant, and its time."""
+    if last is None:
+        return True, now
+    if last > now + 2 * RESERVATION_SECONDS:
+        return True, now  # The clock was set back.
+    turn = max(now, last + interval)
+    return turn - now <= RESERVATION_SECONDS, turn
+
+
+class LocalTurns:
+    """Pacing within this process, for when a store cannot do it."""
+
+    _MAX_HOSTS = 10_000
+
+    def __init__(self) -> None:
+        self._last: dict[str, float] = {}
+        self._held_until: dict[str, float] = {}
+        self._lock = ForkSafeLock()
+
+    def take_turn(self, host: str, interval: float) -> tuple[bool, float]:
+        with self._lock:
+            now = time.monotonic()
+            is_granted, turn = next_turn(self._last.get(host), interval, now)
+            if is_granted:
+                self._remember(self._last, host, turn)
+            return is_granted, turn - now
+
+    def hold_off(self, host: str, seconds: float) -> None:
+        with self._lock:
+            seconds = max(seconds, self.held_off(host))
+            self._remember(self._held_until, host, time.monotonic() + seconds)
+
+    def held_off(self, host: str) -> float:
+        return max(0.0, self._held_until.get(host, 0.0) - time.monotonic())
+
+    def _remember(self, times: dict[str, float], host: str, moment: float) -> None:
+        times.pop(host, None)
+        times[host] = moment
+        if len(times) > self._MAX_HOSTS:
+            del times[next(iter(times))]
+
+
+LOCAL_TURNS = LocalTurns()
