@@ -1,0 +1,1 @@
+"""The `fetchonce` command. Each subcommand is a module, imported when it runs."""

@@ -1,0 +1,81 @@
+"""The options as flags, for every command that fetches."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Collection
+from typing import Any
+
+from fetchonce.core.options import OPTION_NAMES, parse_option
+
+_OPTIONAL_DURATION: dict[str, Any] = {"nargs": "?", "const": True, "metavar": "TIME"}
+_SWITCH: dict[str, Any] = {"action": "store_true"}
+
+_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
+    "cache": ("the cache's folder (default: your user's cache folder)", {"metavar": "WHERE"}),
+    "ttl": (
+        "how old a copy will do: 90s, 1h, 7d, forever; 0 always asks; "
+        "http follows the server's headers",
+        {"metavar": "TIME"},
+    ),
+    "refresh": ("fetch anew, whatever is stored", _SWITCH),
+    "offline": ("use any stored copy, and never the network", _SWITCH),
+    "stale_if_error": ("use an expired copy when the server fails", _OPTIONAL_DURATION),
+    "stale_while_revalidate": (
+        "use an expired copy, and refresh it afterwards",
+        _OPTIONAL_DURATION,
+    ),
+    "reject": ("do not store a page whose body has this pattern", {"metavar": "REGEX"}),
+    "cache_post": ("treat POST as a read, keyed by its body", _SWITCH),
+    "identity": ("a name for the account, so that its tokens may change", {"metavar": "NAME"}),
+    "ignore": (
+        "a parameter, header, cookie or field to leave out of the key",
+        {"action": "append", "metavar": "NAME"},
+    ),
+    "rate": ("requests to each host, such as 5/s or 60/min", {}),
+    "retries": ("further attempts after a failed read (default: 2)", {"metavar": "N"}),
+    "max_size": ("the cache's size, which it remembers (default: 10GiB)", {"metavar": "SIZE"}),
+    "max_body": ("the largest body to hold in memory (default: 128MiB)", {"metavar": "SIZE"}),
+    "timeout": ("how long a server may be silent (default: 30s)", {"metavar": "TIME"}),
+    "follow_redirects": (
+        "follow redirects (default: yes)",
+        {"action": argparse.BooleanOptionalAction},
+    ),
+    "proxy": ("a proxy for all requests", {"metavar": "URL"}),
+    "verify": ("the CA certificates to trust, as a file or folder", {"metavar": "PATH"}),
+    "cert": ("a client certificate with its key, in one PEM file", {"metavar": "FILE"}),
+}
+
+
+def add_option_flags(
+    parser: argparse.ArgumentParser, names: Collection[str] = OPTION_NAMES
+) -> None:
+    """Add a flag for each of the named options that has one."""
+    group = parser.add_argument_group("cache and network options")
+    for name, (explanation, details) in _FLAGS.items():
+        if name in names:
+            group.add_argument(_flag(name), default=None, help=explanation, **details)
+            if name == "verify":
+                group.add_argument(
+                    "-k",
+                    "--insecure",
+                    "--no-verify",
+                    dest=name,
+                    action="store_false",
+                    default=None,
+                    help="do not check certificates",
+                )
+
+
+def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The options that were given as flags, checked, and as keyword arguments for a client."""
+    given = {
+        name: value for name in _FLAGS if (value := getattr(arguments, name, None)) is not None
+    }
+    for name, value in given.items():
+        parse_option(name, value, _flag(name))
+    return given
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,110 @@
+"""The entry point: finds the command, runs it, and turns errors into messages and exit statuses."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from fetchonce.core.errors import Error, MissingExtra, UsageError
+from fetchonce.core.version import VERSION
+from fetchonce.terminal import printable
+
+DONE, FAILED, BAD_USAGE, INTERRUPTED = 0, 1, 2, 130
+
+# A command's module has `add_arguments(parser)` and `run(arguments) -> exit status`. It is named
+# after the command, with `_` added to one that is a Python keyword.
+COMMANDS = {
+    "get": "Fetch URLs, to standard output or a file",
+}
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    from keyword import iskeyword
+
+    module = import_module(f"fetchonce.cli.{name}" + "_" * iskeyword(name))
+    parser = argparse.ArgumentParser(
+        f"fetchonce {name}",
+        description=COMMANDS[name] + ".",
+        formatter_class=_Formatter,
+        allow_abbrev=False,
+    )
+    module.add_arguments(parser)
+    parser.set_defaults(run=module.run)
+    return parser
+
+
+class _Formatter(argparse.HelpFormatter):
+    """Wraps prose, and leaves an epilog of examples as it is written."""
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        return text if "\n" in text else super()._fill_text(text, width, indent)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name == "help":
+        name, rest = [*rest, "--help"][0], ["--help"]
+    try:
+        status = _dispatch(name, rest)
+        sys.stdout.flush()
+        return status
+    except Error as error:
+        report(error)
+        return BAD_USAGE if isinstance(error, UsageError | MissingExtra) else FAILED
+    except KeyboardInterrupt:
+        print("fetchonce: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except OSError as error:
+        # Python would flush standard output again at exit, and fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):  # As under `| head`: the reader has all it wants.
+            return DONE
+        report(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
+        return FAILED
+
+
+def _dispatch(name: str, rest: list[str]) -> int:
+    if name in COMMANDS:
+        parser = command_parser(name)
+        # Flags may stand between URLs, unless the command hands the rest on to a script.
+        hands_on = parser.get_default("hands_on")
+        arguments = (parser.parse_args if hands_on else parser.parse_intermixed_args)(rest)
+        return int(arguments.run(arguments))
+    if name in ("--version", "-V"):
+        print(f"fetchonce {VERSION}")
+    elif name in ("--help", "-h"):
+        print(_overview())
+    else:
+        raise UsageError(_unknown_command(name))
+    return DONE
+
+
+def report(problem: object) -> None:
+    print("fetchonce: " + printable(str(problem), keep="\n"), file=sys.stderr)
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: fetchonce COMMAND [ARGUMENTS]\n\n"
+        "Fetch a URL once. Every later run gets it from the cache.\n\n"
+        f"commands:\n{commands}\n\n"
+        "options:\n  -h, --help  Show this, or after a command, that command's options\n"
+        "  --version   Show the version"
+    )
+
+
+def _unknown_command(name: str) -> str:
+    from difflib import get_close_matches
+
+    if "://" in name:
+        return "a command comes first: fetchonce get URL"
+    if name.startswith("-"):
+        return f"options follow the command, as in: fetchonce get URL {name.partition('=')[0]} ..."
+    close = get_close_matches(name.lower(), COMMANDS, n=1)
+    return f"unknown command {name!r}; " + (
+        f"did you mean {close[0]!r}?" if close else "see fetchonce --help"
+    )

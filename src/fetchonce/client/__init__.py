@@ -1,0 +1,1 @@
+"""Running the flow: the drivers, and the clients that users call."""

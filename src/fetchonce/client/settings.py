@@ -1,0 +1,89 @@
+"""From what a caller wrote to checked options and a store: call, then client, then environment."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from fetchonce.client.gateway import Gateway
+from fetchonce.core.options import Options, parse_option
+from fetchonce.store.registry import default_folder, open_store
+
+if TYPE_CHECKING:
+    from fetchonce.core.store import Store
+
+_VARIABLES = {"FETCHONCE_CACHE": "cache", "FETCHONCE_TTL": "ttl", "FETCHONCE_OFFLINE": "offline"}
+_MAX_OPEN_STORES = 8
+
+
+class Settings:
+    """A client's options, with the stores that it uses. The environment is read once."""
+
+    def __init__(
+        self, given: Mapping[str, object], defaults: Mapping[str, object] | None = None
+    ) -> None:
+        """`defaults` stand below the environment, for a way of asking that has its own."""
+        self._gateways: dict[object, Gateway] = {}
+        options = _from_environment(*map(os.environ.get, _VARIABLES))
+        self.options = Options().overridden(defaults or {}).under(options).overridden(given)
+        self._usual = self._bind(self.options)
+
+    def for_call(self, given: Mapping[str, object] | None = None) -> tuple[Options, Gateway]:
+        """The options of one call, in which `cache` is the store itself, and the way to it."""
+        return self._bind(self.options.overridden(given)) if given else self._usual
+
+    def _bind(self, options: Options) -> tuple[Options, Gateway]:
+        gateway = self._gateway(options.cache)
+        options.cache = gateway.store
+        if (
+            options.max_size is not None
+            and options.max_size != gateway.max_size
+            and not options.offline
+        ):
+            gateway.max_size = options.max_size
+            gateway.call(("set_max_size", options.max_size))
+        return options, gateway
+
+    def _gateway(self, cache: str | Store | None) -> Gateway:
+        if cache is None:
+            cache = _user_folder(os.environ.get("XDG_CACHE_HOME"), os.environ.get("HOME"))
+        elif isinstance(cache, str) and not cache.startswith("/") and "://" not in cache:
+            cache = os.path.abspath(os.path.expanduser(cache))
+        gateway = self._gateways.get(cache)
+        if gateway is None:
+            store = open_store(cache) if isinstance(cache, str) else cache
+            gateway = self._gateways.get(store) or Gateway(store)
+            recent = list(self._gateways.items())[-2 * _MAX_OPEN_STORES :]
+            self._gateways = dict([*recent, (cache, gateway), (store, gateway)])
+        return gateway
+
+    def close(self) -> None:
+        for gateway in {self._usual[1], *self._gateways.values()}:
+            gateway.close()
+
+
+class AmbientSettings(Settings):
+    """The settings of the module-level functions, which read the environment on every call."""
+
+    def __init__(self) -> None:
+        self._gateways = {}
+
+    def for_call(self, given: Mapping[str, object] | None = None) -> tuple[Options, Gateway]:
+        options = _from_environment(*map(os.environ.get, _VARIABLES))
+        return self._bind(options.overridden(given or {}))
+
+
+@lru_cache(maxsize=8)
+def _from_environment(*values: str | None) -> Options:
+    options = Options()
+    for (variable, name), value in zip(_VARIABLES.items(), values, strict=True):
+        if value:
+            setattr(options, name, parse_option(name, value, variable))
+    return options
+
+
+@lru_cache(maxsize=1)
+def _user_folder(*variables_that_move_it: str | None) -> str:
+    return default_folder()
