@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from fetchonce.core.headers import Headers
     from fetchonce.core.http_rules import HttpRules
     from fetchonce.core.response import Response
+    from fetchonce.integrations.install import install, uninstall
 
 __all__ = [
     "AsyncClient",
@@ -64,6 +65,8 @@ __all__ = [
     "fetch",
     "fetch_many",
     "fetcher",
+    "install",
+    "uninstall",
 ]
 
 _HOMES = {
@@ -77,8 +80,10 @@ _HOMES = {
     "download": "client.functions",
     "fetch": "client.functions",
     "fetch_many": "client.functions",
+    "install": "integrations.install",
+    "uninstall": "integrations.install",
 }
-_SUBMODULES = ("fetcher",)
+_SUBMODULES = ("fetcher", "integrations", "pipeline", "words")
 
 if not TYPE_CHECKING:
 

@@ -19,7 +19,9 @@ def python_line(source, *arguments):
 
 def python(source, *arguments, **details):
     """Run a program that must succeed. Gives its standard output."""
-    done = subprocess.run(python_line(source, *arguments), capture_output=True, text=True, **details)
+    done = subprocess.run(
+        python_line(source, *arguments), capture_output=True, text=True, **details
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 

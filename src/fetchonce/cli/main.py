@@ -18,6 +18,22 @@ DONE, FAILED, BAD_USAGE, INTERRUPTED = 0, 1, 2, 130
 # after the command, with `_` added to one that is a Python keyword.
 COMMANDS = {
     "get": "Fetch URLs, to standard output or a file",
+    "run": "Run a download pipeline",
+    "words": "Gather the words of a list of sites",
+    "exec": "Run an unchanged Python script with its requests cached",
+    "worker": "Serve `run` and `words` that were started with --cluster",
+    "ls": "List what is stored",
+    "show": "Show a stored response",
+    "why": "Say what a fetch would do, and why, without the network",
+    "diff": "Show what changed between a URL's last two versions",
+    "rm": "Remove stored responses",
+    "gc": "Collect garbage now, and verify checksums",
+    "stats": "Show the cache's size, by host and by age",
+    "export": "Write stored responses to a WARC or HAR file",
+    "import": "Fill the cache from a WARC or HAR file",
+    "demo": "Take a tour of under a minute, with no network",
+    "shell": "Try the cache interactively",
+    "completion": "Print a completion script for bash, zsh or fish",
 }
 
 

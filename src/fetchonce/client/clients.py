@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
 
     from fetchonce.client.batch import Batch
+    from fetchonce.client.cache import Cache
     from fetchonce.client.downloads import Download
     from fetchonce.client.gateway import Gateway
     from fetchonce.core.errors import Error
@@ -63,6 +64,13 @@ class BaseClient:
     def cookies(self) -> dict[str, str]:
         """A copy of the cookies that servers have set, by name."""
         return dict(self._session.jar or {})
+
+    @property
+    def cache(self) -> Cache:
+        """Looks into this client's cache, and tends it."""
+        from fetchonce.client.cache import Cache
+
+        return Cache(self._settings, self._template)
 
     def _visitor(self) -> Visitor:
         return self._session

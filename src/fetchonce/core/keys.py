@@ -76,6 +76,8 @@ class Query:
             self.resource, href, secret = resource_of(url, options)
             family = f"{method}\n{href}\n{self.mix}"
             self._add_credentials(secret)
+        if options.render:  # Scripts see the fragment.
+            family += f"\nrender {options.rendering} #{url.fragment}"
         if options.identity:
             self.credentials |= {f"identity {options.identity}"}
         if url.userinfo:

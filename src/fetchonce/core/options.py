@@ -70,6 +70,8 @@ class Options:
     rate = 0.0
     """Seconds between two requests to one host."""
     retries = 2
+    render: bool | str = False
+    """True, or the CSS selector of an element to wait for."""
     max_size: int | None = None
     max_body = 128 * 2**20
     timeout = (30.0, 30.0)
@@ -99,6 +101,11 @@ class Options:
         options = Options()
         vars(options).update(vars(self) | vars(other))
         return options
+
+    @property
+    def rendering(self) -> str:
+        """What tells one way of rendering a page from another, in its key."""
+        return repr(self.render)
 
     def is_given(self, name: str) -> bool:
         return name in vars(self)

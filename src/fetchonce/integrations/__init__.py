@@ -1,0 +1,1 @@
+"""The cache behind other libraries. Each module imports its own library, and no other."""
