@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from fetchonce.core.errors import UsageError
-from fetchonce.core.secrets import mask_text
 from fetchonce.store.forks import ForkSafeLock
 from fetchonce.store.sqlite import SQLiteStore
 
@@ -19,16 +18,30 @@ _lock = ForkSafeLock()
 
 
 def open_store(location: str | os.PathLike[str] | None = None) -> Store:
-    """The store in a folder, or in the user's cache folder. Nothing is created until it is used."""
+    """The store in a folder, at a Redis URL, or in the user's cache folder.
+
+    Nothing is created, and no connection made, until it is used.
+    """
     name = default_folder() if location is None else os.fspath(location)
-    if "://" in name:
-        raise UsageError(f"cache cannot be {mask_text(name)!r}: give a folder")
-    name = os.path.realpath(os.path.expanduser(name))
+    is_url = "://" in name
+    if not is_url:
+        name = os.path.realpath(os.path.expanduser(name))
     with _lock:
         store = _stores.get(name)
         if store is None:
-            store = _stores[name] = SQLiteStore(name)
+            store = _stores[name] = _redis_store(name) if is_url else SQLiteStore(name)
         return store
+
+
+def _redis_store(url: str) -> Store:
+    scheme = url.partition("://")[0].strip().lower()
+    if scheme not in ("redis", "rediss"):
+        # The rest may hold a password.
+        raise UsageError(f"cache cannot be a {scheme}:// URL: give a folder or a redis:// URL")
+    from fetchonce.store.redis import RedisStore
+    from fetchonce.store.redis_address import RedisAddress
+
+    return RedisStore(RedisAddress(url))
 
 
 def default_folder() -> str:

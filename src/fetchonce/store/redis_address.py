@@ -1,0 +1,50 @@
+"""A `redis://` or `rediss://` URL, checked. No message repeats it, since it may hold a password."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from fetchonce.core.errors import UsageError
+from fetchonce.extras import needs_extra
+
+with needs_extra("redis"):
+    from redis.connection import Connection, SSLConnection, parse_url
+
+_PARAMETERS = ("db", "username", "password", "socket_timeout", "socket_connect_timeout")
+_TLS_PARAMETERS = (
+    *("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password"),
+    *("ssl_cert_reqs", "ssl_check_hostname"),
+)
+_FORM = "give redis://[:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS"
+
+
+class RedisAddress:
+    def __init__(self, url: str) -> None:
+        scheme, separator, rest = url.strip().partition("://")
+        scheme = scheme.lower()
+        if not separator or scheme not in ("redis", "rediss"):
+            raise UsageError(f"that is not a Redis URL: {_FORM}")
+        if "#" in rest or re.search(r"[/?].*@", rest):
+            raise UsageError("in a Redis URL, write a password's / ? # and @ as %2F %3F %23 %40")
+        try:
+            parts = urlsplit(f"{scheme}://{rest}")
+            given: dict[str, Any] = dict(parse_url(parts.geturl()))  # type: ignore[no-untyped-call,unused-ignore]
+        except ValueError:
+            raise UsageError(f"the Redis URL is not valid: {_FORM}") from None
+        if not parts.hostname or not re.fullmatch(r"/?[0-9]*/?", parts.path):
+            raise UsageError(f"the Redis URL needs a host, and a number as its database: {_FORM}")
+        known = _PARAMETERS + (_TLS_PARAMETERS if scheme == "rediss" else ())
+        if any(name not in known for name, _ in parse_qsl(parts.query)):
+            raise UsageError(f"a {scheme}:// URL takes only the parameters {', '.join(known)}")
+
+        self.connection_class = given.pop("connection_class", Connection)
+        self.arguments: dict[str, Any] = {"port": 6379, "db": 0, "protocol": 2}
+        """For `connection_class`."""
+        if self.connection_class is SSLConnection:
+            # Before redis-py 6, any host's certificate would do.
+            self.arguments["ssl_check_hostname"] = given.get("ssl_cert_reqs") != "none"
+        self.arguments |= given
+        host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+        self.shown = f"{scheme}://{host}:{self.arguments['port']}/{self.arguments['db']}"

@@ -1,0 +1,160 @@
+"""The connections to one Redis, which fail quickly while it cannot be reached."""
+
+from __future__ import annotations
+
+import time
+from hashlib import sha1
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+from fetchonce.core.errors import CacheFormatError, StoreError
+from fetchonce.extras import needs_extra
+from fetchonce.store.forks import at_fork
+from fetchonce.store.record import FORMAT
+from fetchonce.store.redis_layout import META
+
+with needs_extra("redis"):
+    from redis import exceptions
+
+if TYPE_CHECKING:
+    from redis.connection import Connection
+
+    from fetchonce.store.redis_address import RedisAddress
+
+Argument = bytes | str | int | float
+
+_TIMEOUTS = {"socket_connect_timeout": 1.5, "socket_timeout": 3.0}
+# After a failure, calls fail at once for this many times as long as it took.
+_PAUSE_FACTOR, _MAX_PAUSE = 10, 30.0
+_MAX_IDLE = 64
+
+
+class Unreachable(StoreError):
+    """Redis gave no answer, or is still loading its data. That may pass."""
+
+
+class Script:
+    """Lua that Redis runs as one step."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.digest = sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+class RedisLink:
+    """Threads share it. It keeps redis-py's connections itself, as its client doubles a hit."""
+
+    def __init__(self, address: RedisAddress) -> None:
+        self.address = address
+        self._idle: list[Connection] = []
+        self._failure = ""
+        self._pause = 0.0
+        self._paused_until = 0.0
+        _all.add(self)
+
+    def call(self, *command: Argument) -> Any:
+        """One command's reply, in RESP2. Raises `StoreError` or `CacheFormatError`."""
+        return self.send(_packed(command))
+
+    def call_many(self, commands: list[tuple[Argument, ...]]) -> list[Any]:
+        """The replies to several commands, in one round trip."""
+        replies: list[Any] = self.send(b"".join(map(_packed, commands)), len(commands))
+        return replies
+
+    def run(self, script: Script, *arguments: Argument) -> Any:
+        try:
+            return self.call("EVALSHA", script.digest, 0, *arguments)
+        except StoreError as error:
+            if not isinstance(error.__cause__, exceptions.NoScriptError):
+                raise
+        return self.call("EVAL", script.source, 0, *arguments)
+
+    def send(self, packed: bytes, count: int | None = None) -> Any:
+        """The reply to a command that is already packed, or a list of `count` replies."""
+        started = time.monotonic()
+        if self._failure:
+            if started < self._paused_until:
+                raise Unreachable(self._failure)
+            self._paused_until = started + self._pause  # One caller tries for all.
+        try:
+            try:
+                return self._exchange(self._idle.pop(), packed, count)
+            except (IndexError, exceptions.ConnectionError):
+                pass  # There was none, or Redis closed it while it was idle.
+            return self._exchange(self._connect(), packed, count)
+        except exceptions.AuthenticationError as error:
+            raise StoreError("its password is missing or wrong") from error
+        except exceptions.ResponseError as error:
+            if "NEWER_FORMAT" in str(error):
+                self._check_format(self.call("HGET", META, "format"))
+            raise StoreError(str(error).partition(" script: ")[0]) from error
+        except (exceptions.RedisError, OSError, ValueError) as error:
+            now = time.monotonic()
+            self._pause = min((now - started) * _PAUSE_FACTOR, _MAX_PAUSE)
+            self._paused_until = now + self._pause
+            self._failure = str(error).rstrip(".") or type(error).__name__
+            self.close()
+            raise Unreachable(self._failure) from error
+
+    def _exchange(self, connection: Connection, packed: bytes, count: int | None) -> Any:
+        try:
+            connection.send_packed_command((packed,), check_health=False)
+            if count is None:
+                reply = connection.read_response()
+            else:
+                reply = [connection.read_response() for _ in range(count)]
+        except BaseException:
+            connection.disconnect()  # A reply that is still to come would go to the next caller.
+            raise
+        self._failure = ""
+        if len(self._idle) < _MAX_IDLE:
+            self._idle.append(connection)
+        else:
+            connection.disconnect()
+        return reply
+
+    def _connect(self) -> Connection:
+        address = self.address
+        connection: Connection = address.connection_class(**_TIMEOUTS | address.arguments)
+        try:
+            connection.send_command("HGET", META, "format")
+            self._check_format(connection.read_response())
+        except BaseException:
+            connection.disconnect()
+            raise
+        return connection
+
+    def _check_format(self, version: bytes | None) -> None:
+        if version is not None and int(version) > FORMAT:
+            raise CacheFormatError(
+                f"{self.address.shown} uses format {int(version)}; this release reads {FORMAT}. "
+                "Upgrade fetchonce, or use another Redis database."
+            )
+
+    def close(self) -> None:
+        """Close the idle connections. In a forked child, redis-py leaves the parent's open."""
+        idle, self._idle = self._idle, []
+        while idle:
+            try:
+                idle.pop().disconnect()
+            except IndexError:  # Another thread took the last one.
+                break
+
+
+def _packed(command: tuple[Argument, ...]) -> bytes:
+    parts = [b"*%d\r\n" % len(command)]
+    for argument in command:
+        value = argument if isinstance(argument, bytes) else str(argument).encode()
+        parts.append(b"$%d\r\n%b\r\n" % (len(value), value))
+    return b"".join(parts)
+
+
+_all: WeakSet[RedisLink] = WeakSet()
+
+
+def _forget_parent() -> None:
+    for link in _all:
+        link.close()
+
+
+at_fork(child=_forget_parent)
