@@ -12,7 +12,10 @@ _OPTIONAL_DURATION: dict[str, Any] = {"nargs": "?", "const": True, "metavar": "T
 _SWITCH: dict[str, Any] = {"action": "store_true"}
 
 _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
-    "cache": ("the cache's folder (default: your user's cache folder)", {"metavar": "WHERE"}),
+    "cache": (
+        "the cache's folder, or a redis:// URL (default: your user's cache folder)",
+        {"metavar": "WHERE"},
+    ),
     "ttl": (
         "how old a copy will do: 90s, 1h, 7d, forever; 0 always asks; "
         "http follows the server's headers",

@@ -82,6 +82,8 @@ class Options:
     cert: tuple[str, str | None] | None = None
     incidental = False
     """No option: it marks traffic that the user may not have written, as under `install()`."""
+    key: str | None = None
+    """No option: a name that stands for the method, URL, body and headers in the key."""
 
     def overridden(self, given: Mapping[str, object]) -> Options:
         """A copy of these options, with `given` checked and put over them."""
@@ -173,7 +175,7 @@ def _cache(value: object) -> object:
     if isinstance(value, str | os.PathLike):
         return _path(value)
     if not hasattr(value, "try_lease"):
-        raise ValueError("a folder or a store object")
+        raise ValueError("a folder, a redis:// URL or a store object")
     return value
 
 
