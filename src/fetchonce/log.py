@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import sys
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from logging import Logger
+
+_DEBUG = 10
+
+
+@cache
+def _logger() -> Logger:
+    import logging
+
+    return logging.getLogger("fetchonce")
 
 
 def warn(message: str) -> None:
-    import logging
-
-    logging.getLogger("fetchonce").warning(message)
+    _logger().warning(message)
 
 
 def is_debugging() -> bool:
     # Nobody can have turned debugging on without importing the module.
-    get_logger = getattr(sys.modules.get("logging"), "getLogger", None)
-    return get_logger is not None and bool(get_logger("fetchonce").isEnabledFor(10))
+    return "logging" in sys.modules and _logger().isEnabledFor(_DEBUG)
 
 
 def debug(message: str) -> None:
     if is_debugging():
-        sys.modules["logging"].getLogger("fetchonce").debug(message)
+        _logger().debug(message)

@@ -38,6 +38,10 @@ class Download(Response):
     def content(self) -> bytes:  # type: ignore[override]
         return self.path.read_bytes()
 
+    def preview(self, size: int) -> tuple[bytes, int]:
+        with self.path.open("rb") as file:
+            return file.read(size), self.path.stat().st_size
+
     def __fspath__(self) -> str:
         return str(self.path)
 

@@ -164,6 +164,14 @@ def signs_in(query: Query) -> bool:
     return any(map(is_password, names)) or (_is_sign_in_path(url) and _names_account(url))
 
 
+def submits_login(query: Query) -> bool:
+    """Whether a write is the sending of a login form."""
+    body = query.request.body or b""
+    fields = re.findall(r'([\w-]{2,40})"?\s*[=:]', body[:4096].decode("latin-1"))
+    # A form that changes a password has more than one.
+    return _is_sign_in_path(query.request.url) or sum(map(is_password, fields)) == 1
+
+
 def differing_cookie(query: Query, entry: Entry, stored: set[Trait], vary: list[str]) -> str | None:
     """Rule 1: the name of a cookie over which the entry is missed, if there is one."""
     asked = set(query.cookies.traits) if query.cookies else set()

@@ -110,6 +110,8 @@ def _expire(query: Query, reply: Reply, response: Response, now: float) -> Flow[
     """RFC 9111 §4.4."""
     request, url = query.request, query.request.url
     yield ("expire", query.resource, now)
+    if query.session.mix(url) and cookies.submits_login(query):
+        return  # It changed the session, which the key covers, and not the page that it leads to.
     for field in ("location", "content-location"):
         named = redirects.named_url_if_valid(url, reply.headers, field)
         if named is None or named.origin != url.origin:

@@ -87,7 +87,10 @@ class Response:
         if self._text is None:
             from w3lib.encoding import html_to_unicode
 
-            self._text = html_to_unicode(self.headers.get("content-type"), self.content)[1]
+            content_type = self.headers.get("content-type") or ""
+            # RFC 8259 §8.1. Markup that JSON quotes must not name the encoding.
+            default = "; charset=utf-8" if content_type.lower().endswith("json") else ""
+            self._text = html_to_unicode(content_type + default, self.content)[1]
         return self._text
 
     def json(self, **loads_options: Any) -> Any:
@@ -112,12 +115,21 @@ class Response:
             if hop.key is not None and hop.delete_entry is not None:
                 hop.delete_entry(hop.key)
 
+    def preview(self, size: int) -> tuple[bytes, int]:
+        """The first bytes of the body, and its length."""
+        return self.content[:size], len(self.content)
+
     def __getstate__(self) -> dict[str, object]:
         # A copy in another process, such as a pool worker's result, has no cache to forget from.
         return vars(self) | {"delete_entry": None, "_shown": Url.masked}
 
     def __repr__(self) -> str:
         return f"<Response {self.status_code} {self.cache_status} {self.masked_url}>"
+
+    def _repr_html_(self) -> str:
+        from fetchonce.core.notebook import response_html
+
+        return response_html(self)
 
 
 class StreamingResponse(Response):
