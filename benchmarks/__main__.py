@@ -1,6 +1,7 @@
 """`python -m benchmarks [SUITE...]`: fetchonce and its peers side by side, on loopback."""
 
 import argparse
+import compileall
 import json
 import os
 import pkgutil
@@ -10,6 +11,7 @@ from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 
+import fetchonce
 from benchmarks import suites
 from benchmarks.report import table
 
@@ -28,6 +30,8 @@ def main():
         if name.startswith("FETCHONCE_") or name.lower().endswith("_proxy"):
             del os.environ[name]
 
+    # As pip did for the peers.
+    compileall.compile_dir(Path(fetchonce.__file__).parent, quiet=1)
     print(f"Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores")
     for name in arguments.suites or names:
         rows = []

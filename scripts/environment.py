@@ -41,6 +41,8 @@ def install(extra=None, group=None):
     tools = tomllib.loads(project)["dependency-groups"][group] if group else []
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     call(*pip, "--editable", f".[{extra}]" if extra else ".", *tools, cwd=ROOT)
+    # pip compiles what it installs, but not an editable project.
+    call(PYTHON, "-m", "compileall", "-q", "src", cwd=ROOT)
     stamp.touch()
 
 
