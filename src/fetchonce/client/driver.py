@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_READS = ("load", "variants", "read_note")
+_READS = ("load", "variants", "read_note", "neighbours")
 
 
 class Run(Generic[T]):

@@ -38,7 +38,7 @@ def new_entry(query: Query, reply: Reply, body: bytes, sent_at: float, now: floa
         body,
         now,
         max(0.0, now - sent_at),
-        flags,
+        query.entry_flags(headers, flags),
     )
 
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fetchonce.core import cookies
+from fetchonce.core import causes, cookies
 from fetchonce.core.errors import NotCached
 from fetchonce.core.headers import Headers
 from fetchonce.core.keys import CONDITIONS, Query
-from fetchonce.core.lookup import admit, find, hand_over
+from fetchonce.core.lookup import admit, find, find_imported, hand_over
+from fetchonce.core.messages import Entry
 from fetchonce.core.response import Response
 from fetchonce.core.steps import CLOCK, Background, Flow, Sleep
 
 if TYPE_CHECKING:
-    from fetchonce.core.messages import Entry, Request
+    from fetchonce.core.messages import Request
     from fetchonce.core.options import Options
 
 _FIRST_POLL, _LAST_POLL = 0.001, 0.05
@@ -27,9 +28,11 @@ def exchange(
     query = Query(request, options, session)
     entry = None
     if query.is_read and (options.offline or "no-store" not in query.directives):
-        entry = yield from find(query)
+        entry = (yield from find(query)) or (yield from find_imported(query))
         if entry is not None and (response := (yield from _reuse(query, entry, now))):
             return response
+    elif query.is_read:
+        query.cause = causes.NO_STORE
     return (yield from _miss(query, entry, now))
 
 
@@ -38,12 +41,18 @@ def _reuse(query: Query, entry: Entry, now: float) -> Flow[Response | None]:
     policy = query.policy
     overdue = policy.overdue(query, entry, now)
     is_fresh = overdue < 0 and not entry.expired
-    is_usable = is_fresh or _may_refresh_later(query, entry, overdue)
-    if not (query.options.offline or (is_usable and not _insists_on_server(query))):
-        return None
+    if not query.options.offline:
+        cause = _insists_on_server(query)
+        if not (cause or is_fresh or _may_refresh_later(query, entry, overdue)):
+            cause = causes.WRITTEN if entry.expired else causes.TOO_OLD
+        if cause:
+            query.cause = cause
+            return None
     response = yield from admit(query, entry, "hit" if is_fresh else "stale", now)
     if response is None:
         return None
+    if causes.are_wanted():
+        yield from _tell(query, response.cache_status, entry, now)
     if not (is_fresh or query.options.offline):
         yield Background(query.key, _refresh(query, entry))
     return hand_over(query, entry, response)
@@ -56,23 +65,34 @@ def _may_refresh_later(query: Query, entry: Entry, overdue: float) -> bool:
     return overdue < query.policy.revalidation_window(query, entry)
 
 
-def _insists_on_server(query: Query) -> bool:
-    return (
-        query.options.refresh
-        or "no-cache" in query.directives
-        # The caller keeps a copy of its own, and wants the server's word on it.
-        or not CONDITIONS.isdisjoint(query.fields)
-    )
+def _insists_on_server(query: Query) -> str | None:
+    """Why no stored copy will do, if that is so."""
+    if query.options.refresh:
+        return causes.REFRESH
+    if "no-cache" in query.directives:
+        return causes.NO_CACHE
+    # The caller keeps a copy of its own, and wants the server's word on it.
+    return None if CONDITIONS.isdisjoint(query.fields) else causes.CONDITIONAL
+
+
+def _tell(query: Query, outcome: str, entry: Entry | None, now: float) -> Flow[None]:
+    from fetchonce.core.reasons import tell
+
+    return tell(query, outcome, entry, now)
 
 
 def _miss(query: Query, entry: Entry | None, now: float) -> Flow[Response]:
     from fetchonce.core import origin  # A run of hits never needs it.
 
     request, options = query.request, query.options
+    outcome = "miss" if query.is_read and query.cause != causes.NO_STORE else "bypass"
+    only_if_cached = query.policy.follows_http and "only-if-cached" in query.directives
+    if (options.offline or only_if_cached or not query.is_read) and causes.are_wanted():
+        yield from _tell(query, outcome, entry, now)
     if options.offline:
         what = "is not in the cache" if query.is_read else "is not a request that is cached"
         raise NotCached(f"offline, and {request.method} {options.shown(request.url)} {what}")
-    if query.policy.follows_http and "only-if-cached" in query.directives:  # RFC 9111 §5.2.1.7
+    if only_if_cached:  # RFC 9111 §5.2.1.7
         return Response(request.url, options, 504, "Gateway Timeout", Headers(), b"", "miss", now)
     if not query.is_read:
         return (yield from origin.write(query))
@@ -84,14 +104,25 @@ def _miss(query: Query, entry: Entry | None, now: float) -> Flow[Response]:
     if not (always_asks or "no-store" in query.directives or _insists_on_server(query)):
         has_waited = yield from _wait_for_lease(query)
         now = yield CLOCK
-        entry = yield from find(query)
+        imported = entry if entry is not None and entry.flags & Entry.FOREIGN else None
+        entry = (yield from find(query)) or imported
         if entry is not None and (response := (yield from _reuse(query, entry, now))):
             return response
-    response = yield from origin.read(query, entry, now)
+    if causes.are_wanted():
+        yield from _tell(query, outcome, entry, now)
+    response = yield from origin.read(query, _own(query, entry), now)
     if has_waited and (response.key is None or entry is not None):
         # Waiting brought nothing twice over, so the rest of the queue need not go one by one.
         yield ("write_note", _unshared_note(query), b"1", _UNSHARED_SECONDS, True)
     return response
+
+
+def _own(query: Query, entry: Entry | None) -> Entry | None:
+    if entry is None or not entry.flags & Entry.FOREIGN:
+        return entry
+    from fetchonce.core.foreign import adopted
+
+    return adopted(query, entry)
 
 
 def _wait_for_lease(query: Query) -> Flow[bool]:
@@ -114,6 +145,6 @@ def _refresh(query: Query, entry: Entry) -> Flow[None]:
     from fetchonce.core import origin
 
     if (yield ("try_lease", query.key)) and not (yield from cookies.drop_claimed(query)):
-        current = yield from find(query)
+        current = (yield from find(query)) or (yield from find_imported(query))
         if current is not None and current.fetched_at == entry.fetched_at:
-            yield from origin.read(query, entry, (yield CLOCK), in_background=True)
+            yield from origin.read(query, _own(query, entry), (yield CLOCK), in_background=True)

@@ -6,6 +6,7 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from fetchonce.core import causes
 from fetchonce.core.cookies import Carried, Session, differing_cookie, signs_in
 from fetchonce.core.http_fields import Directives, parse_directives
 from fetchonce.core.messages import Entry
@@ -57,6 +58,9 @@ class Query:
     """The headers and parameters that may be credentials, or the identity in their place."""
     sure_credentials: frozenset[str] = frozenset()
     traits = ""
+    cause = ""
+    """Why the flow passed over the cache or an entry: one of the texts in `causes`."""
+    _has_secret_body = False
     _trait_list: list[Trait] = []  # noqa: RUF012
 
     def __init__(self, request: Request, options: Options, session: Session) -> None:
@@ -66,9 +70,8 @@ class Query:
         url, method = request.url, request.method
         self.policy = options.ttl.for_url(url)
         self.mix = session.mix(url)
-        self.is_read = method in ("GET", "HEAD") or (
-            options.cache_post and method in ("POST", "QUERY")
-        )
+        reads_posts = options.cache_post or options.key is not None
+        self.is_read = method in ("GET", "HEAD") or (reads_posts and method in ("POST", "QUERY"))
 
         self.resource = digest(url.page)[:PAGE_BYTES] + _NO_QUERY
         family = f"{method}\n{url.href}\n{self.mix}"
@@ -76,6 +79,9 @@ class Query:
             self.resource, href, secret = resource_of(url, options)
             family = f"{method}\n{href}\n{self.mix}"
             self._add_credentials(secret)
+        if options.key is not None:
+            self.resource = digest(f"key {options.key}")[:RESOURCE_BYTES]
+            family = f"key\n{ascii(options.key)}\n{self.mix}"
         if options.render:  # Scripts see the fragment.
             family += f"\nrender {options.rendering} #{url.fragment}"
         if options.identity:
@@ -94,8 +100,8 @@ class Query:
         self.directives = self.policy.directives(asked)
         if request.body != b"" and self.is_read:
             family += self._read_body()
-        if self.is_read and (self.cookies or options.cache_post) and signs_in(self):
-            self.is_read = False
+        if self.is_read and (self.cookies or reads_posts) and signs_in(self):
+            self.is_read, self.cause = False, causes.SIGNS_IN
         if self.credentials:
             family += "\n" + ascii(sorted(self.credentials))
         self.key = self.resource + digest(family)[: FAMILY_BYTES - RESOURCE_BYTES] + variant
@@ -134,13 +140,13 @@ class Query:
             elif name == "host":  # It names another site, so it counts whatever `Vary` says.
                 self._add_credentials([(name, value)] if value != self.request.url.host else [])
             elif (name != "content-type" or self.request.body == b"") and (
-                trait := _header_trait(name, value)
+                trait := _header_trait(name, value, self.policy.follows_http)
             ):
                 traits.append(trait)
         if fields.get("cookie") and not (options.ignore is not None and options.ignore("cookie")):
             self.cookies = Carried(self, fields["cookie"])
             traits += self.cookies.traits
-        traits.sort()
+        traits = sorted(traits) if options.key is None else []
         self._trait_list, self.traits = traits, join_traits(traits)
 
         asked = fields.get("cache-control")
@@ -155,6 +161,7 @@ class Query:
         options, body = self.options, self.request.body
 
         def leave_out(name: str) -> bool:
+            self._has_secret_body |= is_credential(name)
             is_ignored = options.ignore is not None and options.ignore(name)
             return is_ignored or (options.identity is not None and is_credential(name))
 
@@ -162,8 +169,12 @@ class Query:
             body = canonical_body(body, self.fields.get("content-type", ""), leave_out)
         if body is None:
             self.is_read = False
+            self.cause = causes.UPLOAD if self.request.body is None else causes.WRITING_BODY
             return ""
-        return "\n" + body.decode("latin-1")
+        if options.secrets and not self._has_secret_body:
+            text = body.decode(errors="replace")
+            self._has_secret_body = mask_values(text, options.secrets) != text
+        return "\n" + body.decode("latin-1") if options.key is None else ""
 
     @property
     def strict_key(self) -> bytes:
@@ -181,6 +192,35 @@ class Query:
             if by_cookie if kind == VISITOR_ID else kind == WEAK_HEADER and name in vary:
                 return self.strict_key
         return self.key
+
+    def entry_flags(self, headers: Headers, flags: int) -> int:
+        """A response's `flags`, with those that say how it was fetched."""
+        options, url = self.options, self.request.url
+        if (self.credentials or self.fields or url.query or self.mix or self._has_secret_body) and (
+            self._is_private("cookie" in headers.members("vary") or bool(flags & Entry.HAS_LOGIN))
+        ):
+            flags |= Entry.PRIVATE
+        if options.render:
+            flags |= Entry.RENDERED
+        if options.verify is False and url.secure:
+            flags |= Entry.UNVERIFIED
+        return flags if options.key is None else flags | Entry.NAMED
+
+    def _is_private(self, counts_visitor_ids: bool) -> bool:
+        """Unlike in the key, credentials count here even if `ignore` names them."""
+        carried = self.cookies
+        if carried is None:
+            has_cookies = bool(self.fields.get("cookie"))
+        else:
+            has_cookies = counts_visitor_ids or len(carried.marked) > len(carried.visitor_ids)
+        names = [*self.fields, *(name for name, _ in self.request.url.parameters())]
+        return (
+            has_cookies
+            or self._has_secret_body
+            or bool(self.mix)
+            or any(not credential.startswith("host ") for credential in self.credentials)
+            or any(may_be_secret(name) for name in names if name not in _LEFT_OUT)
+        )
 
     @property
     def may_match_siblings(self) -> bool:
@@ -233,9 +273,11 @@ def _variant(traits: list[Trait]) -> bytes:
 
 
 @lru_cache(maxsize=1024)
-def _header_trait(name: str, value: str) -> Trait | None:
+def _header_trait(name: str, value: str, follows_http: bool) -> Trait | None:
     if name == "accept" and value == "*/*":
         return None  # RFC 9110 §12.5.1: the same as no header.
     if name in ("accept-language", "accept-charset"):  # RFC 9111 §4.1
         value = value.lower().replace(" ", "")
+    elif follows_http and '"' not in value:  # The same section. In quotes, a comma is text.
+        value = ",".join(member.strip(" \t") for member in value.split(","))
     return WEAK_HEADER if re.fullmatch(_WEAK, name) else HEADER, short_hash(value), name

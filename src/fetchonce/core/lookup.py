@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fetchonce.core import cookies, redirects
+from fetchonce.core import causes, cookies, redirects
 from fetchonce.core.entries import stored_response
 from fetchonce.core.messages import REDIRECTS, CacheStatus, Entry
 from fetchonce.core.store import MAX_VARIANTS
@@ -32,25 +32,41 @@ def find(query: Query) -> Flow[Entry | None]:
     return entry if entry is not None and query.difference(entry) is None else None
 
 
+def find_imported(query: Query) -> Flow[Entry | None]:
+    """For a request with no entry of its own, one that matches by method and URL alone."""
+    options = query.options
+    is_bare = not (query.request.headers or query.credentials or query.mix or options.ignore)
+    if is_bare and options.verify is not False:
+        return None  # `find` has looked under that key.
+    from fetchonce.core.foreign import find_foreign
+
+    return (yield from find_foreign(query))
+
+
 def admit(query: Query, entry: Entry, status: CacheStatus, now: float) -> Flow[Response | None]:
     """The entry as a response, unless something other than its age rules it out."""
     options, request = query.options, query.request
     if entry.flags & Entry.RECEIPT and not (
         request.holds_file and request.holds_file(entry.body())
     ):
-        return None
+        return _refused(query, causes.RECEIPT)
     response = stored_response(query, entry, status, now)
     if not options.offline:
         if not query.policy.may_store(query, entry.status, entry.headers):
-            return None
+            return _refused(query, causes.NOT_STORABLE)
         if options.reject is not None and is_rejected(query, response):
-            return None
+            return _refused(query, causes.REJECTED)
         shares_session = entry.flags & Entry.HAS_TOKEN or "set-cookie" in entry.headers
         if shares_session and (yield from cookies.belongs_to_another(query, entry)):
-            return None
+            return _refused(query, causes.OTHER_SESSION)
     if "range" in query.fields and entry.status == 200 and not _cut_to_range(query, response):
-        return None
+        return _refused(query, causes.RANGE)
     return response
+
+
+def _refused(query: Query, cause: str) -> Response | None:
+    query.cause = cause
+    return None
 
 
 def hand_over(query: Query, entry: Entry, response: Response) -> Response:

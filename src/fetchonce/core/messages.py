@@ -87,6 +87,16 @@ class Entry:
     """The body has a form or token that works only in the session that fetched it."""
     HAS_LOGIN = 4
     """The body has a password field."""
+    PRIVATE = 8
+    """It was fetched with credentials."""
+    RENDERED = 16
+    UNVERIFIED = 32
+    """It was fetched without checking the server's certificate."""
+    NAMED = 64
+    """The `key` option stands for its URL."""
+    IMPORTED = 128
+    FOREIGN = 256
+    """It is from another program's archive, and answers whatever headers a request has."""
 
     def __init__(
         self,
@@ -122,3 +132,12 @@ class Entry:
 
     def body(self) -> bytes:
         return self.payload
+
+    @property
+    def size(self) -> int:
+        """The length of `body()`."""
+        return len(self.payload)
+
+    @property
+    def host(self) -> str:
+        return self.url.partition("//")[2].partition("/")[0]

@@ -37,22 +37,16 @@ class Collector:
     def step(self, now: float, seconds: float = _STEP_SECONDS) -> None:
         """Collect for about `seconds`. What is left over makes the next step due at once."""
         database, deadline = self._database, time.monotonic() + seconds
-        self.max_bytes = notes.read(database, notes.MAX_SIZE, now) or DEFAULT_MAX_BYTES
+        self.max_bytes = max_bytes(database, now)
         self._due_after_bytes = min(self.max_bytes // 20, 4 * 2**20)
         self._due_at = now + _SWEEP_EVERY
         is_done = self._sweep(now, deadline)
-        if self._size() > self.max_bytes:
+        if used_bytes(database) > self.max_bytes:
             is_done = self._evict(now, deadline + seconds) and is_done
         if not is_done:
             self._due_at = now
-        if self._pragma("freelist_count") * self._pragma("page_size") > self._due_after_bytes // 4:
-            # Each returned row frees a page, which only `executescript` runs to the end. The file
-            # itself shrinks at a checkpoint.
-            database.run(
-                lambda connection: connection.executescript(
-                    "PRAGMA incremental_vacuum(65536); PRAGMA wal_checkpoint(TRUNCATE)"
-                )
-            )
+        if _free_bytes(database) > self._due_after_bytes // 4:
+            give_back(database)
 
     def _sweep(self, now: float, deadline: float) -> bool:
         """Remove what has expired and gone unused. Its place is kept for any process to go on."""
@@ -72,26 +66,45 @@ class Collector:
             (now, FOREVER, _CANDIDATES),
         )
         taken = 0
-        while taken < len(victims) and (excess := self._size() - target) > 0:
+        while taken < len(victims) and (excess := used_bytes(database) - target) > 0:
             # Rows take more room than their records, so go by halves and measure again.
-            batch = _first_bytes(victims[taken:], min(excess // 2, _DELETED_AT_ONCE))
+            batch = first_bytes(victims[taken:], min(excess // 2, _DELETED_AT_ONCE))
             database.write(lambda connection: _delete(connection, batch))  # noqa: B023
             taken += len(batch)
             if time.monotonic() > deadline:
                 break
-        is_over = self._size() > self.max_bytes
+        is_over = used_bytes(database) > self.max_bytes
         is_stuck = is_over and taken == len(victims) < _CANDIDATES
         if (is_stuck or (taken and victims[taken - 1][2])) and not self._has_warned:
             self._has_warned = True
             log.warn(eviction_warning(database.folder, self.max_bytes, is_stuck=is_stuck))
         return is_stuck or not is_over
 
-    def _size(self) -> int:
-        used_pages = self._pragma("page_count") - self._pragma("freelist_count")
-        return used_pages * self._pragma("page_size")
 
-    def _pragma(self, name: str) -> int:
-        return int(self._database.read(f"PRAGMA {name}")[0][0])
+def max_bytes(database: Database, now: float) -> int:
+    return notes.read(database, notes.MAX_SIZE, now) or DEFAULT_MAX_BYTES
+
+
+def used_bytes(database: Database) -> int:
+    return _pragma(database, "page_count") * _pragma(database, "page_size") - _free_bytes(database)
+
+
+def give_back(database: Database) -> bool:
+    """Return some free pages to the file system. Gives whether more are left to return."""
+    before = _free_bytes(database)
+    # Each returned row frees a page, which only `executescript` runs to the end. The file itself
+    # shrinks at a checkpoint.
+    script = "PRAGMA incremental_vacuum(65536); PRAGMA wal_checkpoint(TRUNCATE)"
+    database.run(lambda connection: connection.executescript(script))
+    return 0 < _free_bytes(database) < before
+
+
+def _free_bytes(database: Database) -> int:
+    return _pragma(database, "freelist_count") * _pragma(database, "page_size")
+
+
+def _pragma(database: Database, name: str) -> int:
+    return int(database.read(f"PRAGMA {name}")[0][0])
 
 
 def _sweep_next(connection: Connection, now: float) -> None:
@@ -102,7 +115,7 @@ def _sweep_next(connection: Connection, now: float) -> None:
         (now, now - UNUSED_SECONDS, place, _SCANNED_AT_ONCE),
     ).fetchall()
     garbage = [row for row in rows if row[2]]
-    batch = _first_bytes(garbage, _DELETED_AT_ONCE)
+    batch = first_bytes(garbage, _DELETED_AT_ONCE)
     _delete(connection, batch)
     if rows:
         place = batch[-1] if len(batch) < len(garbage) else rows[-1][0]
@@ -113,10 +126,10 @@ def _sweep_next(connection: Connection, now: float) -> None:
     notes.write_in(connection, notes.SWEEP_PLACE, place, FOREVER)
 
 
-def _first_bytes(rows: list[tuple[int, int, int]], enough: int) -> list[int]:
+def first_bytes(rows: list[tuple[int, ...]], enough: int) -> list[int]:
     """The ids of the first rows whose sizes add up to `enough`."""
     ids = []
-    for row_id, size, _ in rows[:_SCANNED_AT_ONCE]:
+    for row_id, size, *_ in rows[:_SCANNED_AT_ONCE]:
         ids.append(row_id)
         if (enough := enough - size) <= 0:
             break

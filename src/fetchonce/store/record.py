@@ -5,17 +5,19 @@ from __future__ import annotations
 import struct
 
 from xxhash import xxh3_64_digest
-from zstandard import ZstdCompressor, ZstdDecompressor
+from zstandard import ZstdCompressor, ZstdDecompressor, frame_content_size
 
 from fetchonce.core.errors import StoreError
 from fetchonce.core.headers import Headers
 from fetchonce.core.messages import Entry
+from fetchonce.core.store import KEY_BYTES
 
 FORMAT = 1
 
 # Checksum, key, status, flags, whether the body is compressed, time, latency, length of the text.
-_HEAD = struct.Struct("<8s32sHB?dfI")
+_HEAD = struct.Struct("<8s32sHH?dfI")
 _CHECKSUM_BYTES = 8
+_KEY = slice(_CHECKSUM_BYTES, _CHECKSUM_BYTES + KEY_BYTES)
 # Level 3 saves a twentieth more on pages, and takes a third longer.
 _LEVEL = 1
 
@@ -40,8 +42,15 @@ class _CompressedEntry(Entry):
         _decompressors.append(context)
         return body
 
+    @property
+    def size(self) -> int:
+        return frame_content_size(self.payload)
 
-def pack(entry: Entry) -> bytes:
+
+def _stored_body(entry: Entry) -> tuple[bytes, bool]:
+    """The body as a record holds it, and whether that is compressed."""
+    if type(entry) is _CompressedEntry:
+        return entry.payload, True
     body = entry.body()
     try:
         context = _compressors.pop()
@@ -49,7 +58,11 @@ def pack(entry: Entry) -> bytes:
         context = ZstdCompressor(level=_LEVEL)
     compressed = context.compress(body)
     _compressors.append(context)
-    is_compressed = len(compressed) < len(body)
+    return (compressed, True) if len(compressed) < len(body) else (body, False)
+
+
+def pack(entry: Entry) -> bytes:
+    body, is_compressed = _stored_body(entry)
     fields = [
         field.replace("\0", " ") for field in (entry.method, entry.url, entry.traits, entry.reason)
     ]
@@ -64,8 +77,23 @@ def pack(entry: Entry) -> bytes:
         entry.latency,
         len(text),
     )
-    checked = b"".join((head[_CHECKSUM_BYTES:], text, compressed if is_compressed else body))
+    checked = b"".join((head[_CHECKSUM_BYTES:], text, body))
     return xxh3_64_digest(checked) + checked
+
+
+def unpack_previous(record: bytes) -> Entry:
+    """An earlier version of an entry, which may have had another key."""
+    key = record[_KEY] if isinstance(record, bytes) else b""
+    return unpack(record, key)
+
+
+def is_sound(record: bytes, key: bytes | None) -> bool:
+    """Whether a record can be served under `key`, or with None, as an earlier version."""
+    try:
+        unpack_previous(record) if key is None else unpack(record, key)
+    except DamagedEntry:
+        return False
+    return True
 
 
 def unpack(record: bytes, key: bytes, expired: bool = False) -> Entry:

@@ -7,7 +7,31 @@ import sqlite3
 from fetchonce.core.errors import CacheFormatError
 from fetchonce.store.record import FORMAT
 
-# Uses are written to the narrow ledger, so that noting one never rewrites a body.
+TALLY_EVERY = 2048
+"""Counting each new entry at once would write two more pages on every miss."""
+
+TALLIED = "(SELECT id FROM tallied)"
+_LAST_ID = "(SELECT coalesce(max(id), 0) FROM ledger)"
+MINUTE_OF = "CAST({}fetched_at / 60 AS INTEGER)"
+_GROUPS = {"hosts": "{}host", "minutes": MINUTE_OF}
+_ADD = (
+    "ON CONFLICT (name) DO UPDATE SET entries = entries + excluded.entries,"
+    " body_size = body_size + excluded.body_size, size = size + excluded.size"
+)
+
+
+def _count(row: str, sign: str) -> str:
+    """A trigger's statements that add a ledger row to the tallies, or take it away."""
+    names = {table: group.format(f"{row}.") for table, group in _GROUPS.items()}
+    return "".join(
+        f"INSERT INTO {table} VALUES ({name}, {sign}1, {sign}{row}.body_size, {sign}{row}.size)"
+        f" {_ADD}; DELETE FROM {table} WHERE name = {name} AND entries = 0;"
+        for table, name in names.items()
+    )
+
+
+# Uses are written to the narrow ledger, so that noting one never rewrites a body, and listing
+# never reads one. `hosts` and `minutes` add up the ledger's rows as far as the id in `tallied`.
 _TABLES = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS entries (
@@ -15,17 +39,36 @@ CREATE TABLE IF NOT EXISTS entries (
     record BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS ledger (
     id INTEGER PRIMARY KEY, fetched_at REAL NOT NULL, used_at REAL NOT NULL, keep REAL NOT NULL,
-    size INTEGER NOT NULL);
+    size INTEGER NOT NULL, body_size INTEGER NOT NULL, status INTEGER NOT NULL,
+    flags INTEGER NOT NULL, method TEXT NOT NULL, host TEXT NOT NULL, url TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS previous (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS notes (name BLOB PRIMARY KEY, value NOT NULL, until REAL NOT NULL)
     WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS hosts (name TEXT PRIMARY KEY, entries, body_size, size) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS minutes (name INTEGER PRIMARY KEY, entries, body_size, size);
+CREATE TABLE IF NOT EXISTS tallied AS SELECT 0 AS id;
 CREATE TRIGGER IF NOT EXISTS entry_deleted AFTER DELETE ON entries BEGIN
     DELETE FROM ledger WHERE id = old.id;
     DELETE FROM previous WHERE id = old.id;
+    UPDATE tallied SET id = {_LAST_ID} WHERE id > {_LAST_ID};
 END;
+CREATE TRIGGER IF NOT EXISTS row_deleted AFTER DELETE ON ledger WHEN old.id <= {TALLIED}
+BEGIN {_count("old", "-")} END;
+CREATE TRIGGER IF NOT EXISTS row_changed AFTER UPDATE OF size ON ledger WHEN old.id <= {TALLIED}
+BEGIN {_count("new", "+")} {_count("old", "-")} END;
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+
+def tally(connection: sqlite3.Connection) -> None:
+    """Add the newest rows of the ledger to the tallies."""
+    for table, group in _GROUPS.items():
+        connection.execute(
+            f"INSERT INTO {table} SELECT {group.format('')}, count(*), sum(body_size), sum(size)"
+            f" FROM ledger WHERE id > {TALLIED} GROUP BY 1 {_ADD}"
+        )
+    connection.execute(f"UPDATE tallied SET id = {_LAST_ID}")
 
 
 def check_format(connection: sqlite3.Connection, path: str) -> int:

@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from fetchonce.core.errors import Error, StoreError
-from fetchonce.core.store import FAMILY_BYTES, KEY_BYTES, MAX_VARIANTS, RESOURCE_BYTES
+from fetchonce.core.store import FAMILY_BYTES, MAX_VARIANTS, RESOURCE_BYTES
 from fetchonce.core.units import FOREVER, format_size
 from fetchonce.store import notes
 from fetchonce.store.collector import Collector
 from fetchonce.store.database import Database
 from fetchonce.store.record import DamagedEntry, pack, unpack
 from fetchonce.store.retention import WRITE_MEMORY_SECONDS, eviction_target
+from fetchonce.store.rows import key_range, put
 from fetchonce.store.turns import next_turn
 
 if TYPE_CHECKING:
+    from fetchonce.core.catalog import Catalog, Row
     from fetchonce.core.messages import Entry
     from fetchonce.core.store import Lease
 
@@ -44,6 +46,12 @@ class SQLiteStore:
         self._save_uses_at = 0.0
         self._seen_at = 0.0
         _all.add(self)
+
+    @property
+    def catalog(self) -> Catalog:
+        from fetchonce.store.sqlite_catalog import SQLiteCatalog
+
+        return SQLiteCatalog(self)
 
     def load(self, key: bytes, keep: float) -> Entry | None:
         now = time.time()
@@ -70,10 +78,14 @@ class SQLiteStore:
             "SELECT key, expired, record FROM entries WHERE id IN (SELECT id FROM"
             " (SELECT id FROM entries WHERE key BETWEEN ? AND ? LIMIT ?) JOIN ledger USING (id)"
             " ORDER BY fetched_at DESC, id DESC LIMIT ?) ORDER BY id DESC",
-            (*_key_range(key[:FAMILY_BYTES]), _VARIANTS_SCANNED, MAX_VARIANTS),
+            (*key_range(key[:FAMILY_BYTES]), _VARIANTS_SCANNED, MAX_VARIANTS),
         )
         entries = [self._unpack(record, other, expired) for other, expired, record in rows]
         return sorted(entries, key=lambda entry: -entry.fetched_at)
+
+    def neighbours(self, prefix: bytes, limit: int) -> list[Row]:
+        """`Catalog.under`, as a step of the flow when it explains a miss."""
+        return self.catalog.under(prefix, limit)
 
     def _unpack(self, record: bytes, key: bytes, expired: int) -> Entry:
         try:
@@ -96,27 +108,7 @@ class SQLiteStore:
             expired = entry.expired or _is_between(
                 entry.fetched_at - entry.latency, written_at, time.time()
             )
-            found = connection.execute(
-                "SELECT id FROM entries WHERE key = ?", (entry.key,)
-            ).fetchall()
-            if found:
-                row_id = found[0][0]
-                connection.execute(
-                    "UPDATE entries SET expired = ?, record = ? WHERE id = ?",
-                    (expired, record, row_id),
-                )
-            else:
-                row_id = connection.execute(
-                    "INSERT INTO entries VALUES (NULL, ?, ?, ?)", (entry.key, expired, record)
-                ).lastrowid
-            connection.execute(
-                "INSERT INTO ledger VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
-                " fetched_at = excluded.fetched_at, used_at = excluded.used_at,"
-                " keep = max(keep, excluded.keep), size = excluded.size",
-                (row_id, entry.fetched_at, now, keep, len(record)),
-            )
-            if earlier is not None:
-                connection.execute("REPLACE INTO previous VALUES (?, ?)", (row_id, earlier))
+            put(connection, entry, record, earlier, expired, keep, now)
 
         self.database.write(write)
         if self._collector.is_due(len(record) + len(earlier or b""), now):
@@ -131,7 +123,7 @@ class SQLiteStore:
         def write(connection: Connection) -> None:
             connection.execute(
                 "UPDATE entries SET expired = 1 WHERE key BETWEEN ? AND ? AND NOT expired",
-                _key_range(resource),
+                key_range(resource),
             )
             notes.write_in(connection, notes.WRITTEN + resource, now, now + WRITE_MEMORY_SECONDS)
 
@@ -217,10 +209,6 @@ class SQLiteStore:
 
     def __del__(self) -> None:
         self.close()
-
-
-def _key_range(prefix: bytes) -> tuple[bytes, bytes]:
-    return prefix, prefix.ljust(KEY_BYTES, b"\xff")
 
 
 def _is_between(start: float, moment: object, end: float) -> bool:

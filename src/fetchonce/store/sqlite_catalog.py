@@ -1,0 +1,177 @@
+"""Looking into the SQLite store. See `Catalog` for what each method does."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+from sqlite3 import Connection
+from typing import TYPE_CHECKING, Any
+
+from fetchonce.core.catalog import Filter, Removable, Row, Totals
+from fetchonce.core.units import FOREVER, MINUTE
+from fetchonce.store import collector
+from fetchonce.store.record import DamagedEntry, is_sound, pack, unpack, unpack_previous
+from fetchonce.store.rows import key_range, put
+from fetchonce.store.schema import MINUTE_OF, TALLIED
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from fetchonce.core.messages import Entry
+    from fetchonce.store.sqlite import SQLiteStore
+
+_ROWS = (
+    "SELECT key, method, url, status, flags, fetched_at, body_size, size, id"
+    " FROM ledger CROSS JOIN entries USING (id)"
+)
+# No statement runs long, so that Ctrl-C is seen and no reader holds back a checkpoint.
+_IDS_AT_ONCE = 20_000
+_FIRST_ROWS, _MOST_ROWS = 64, 4096
+_VERIFIED_AT_ONCE = 8 * 2**20
+_UNTALLIED = f"count(*), sum(body_size), sum(size) FROM ledger WHERE id > {TALLIED} GROUP BY 1"
+_HOSTS = f"(SELECT * FROM hosts UNION ALL SELECT host, {_UNTALLIED})"
+_MINUTES = f"(SELECT * FROM minutes UNION ALL SELECT {MINUTE_OF.format('')}, {_UNTALLIED})"
+
+
+class SQLiteCatalog:
+    def __init__(self, store: SQLiteStore) -> None:
+        self._store = store
+        self._database = store.database
+
+    def _read(self, sql: str, *parameters: object) -> list[Any]:
+        self._database.notice_removal()
+        return self._database.read(sql, parameters) if self._exists() else []
+
+    def _exists(self) -> bool:
+        return os.path.exists(self._database.path)
+
+    def _last_id(self, table: str) -> int:
+        rows = self._read(f"SELECT coalesce(max(id), 0) FROM {table}")
+        return int(rows[0][0]) if rows else 0
+
+    def rows(self, narrowing: Filter) -> Iterator[Row]:
+        last, limit = self._last_id("ledger"), _FIRST_ROWS
+        while last > 0:
+            first = last - _IDS_AT_ONCE + 1
+            found = self._read(
+                f"{_ROWS} WHERE id BETWEEN ? AND ? AND status BETWEEN ? AND ?"
+                " AND fetched_at BETWEEN ? AND ? AND instr(host, ?) AND instr(url, ?)"
+                " ORDER BY id DESC LIMIT ?",
+                *(first, last, *narrowing.statuses, *narrowing.fetched),
+                *(narrowing.host_part, narrowing.url_part, limit),
+            )
+            for row in found:
+                yield Row._make(row[:-1])
+            last = (found[-1][-1] if len(found) == limit else first) - 1
+            limit = min(4 * limit, _MOST_ROWS)
+
+    def under(self, prefix: bytes, limit: int) -> list[Row]:
+        keyed = "SELECT id FROM entries WHERE key BETWEEN ? AND ? LIMIT ?"
+        found = self._read(f"{_ROWS} WHERE id IN ({keyed})", *key_range(prefix), limit)
+        return [Row._make(row[:-1]) for row in found]
+
+    def entries(self, keys: Sequence[bytes]) -> list[Entry | None]:
+        marks = ",".join("?" * len(keys))
+        sql = f"SELECT key, expired, record FROM entries WHERE key IN ({marks})"
+        found = {}
+        for key, expired, record in self._read(sql, *keys):
+            with suppress(DamagedEntry):
+                found[key] = unpack(record, key, bool(expired))
+        return [found.get(key) for key in keys]
+
+    def previous(self, key: bytes) -> Entry | None:
+        sql = "SELECT previous.record FROM previous JOIN entries USING (id) WHERE key = ?"
+        for (record,) in self._read(sql, key):
+            with suppress(DamagedEntry):
+                return unpack_previous(record)
+        return None
+
+    def add(self, versions: Sequence[tuple[Entry, Entry | None]]) -> None:
+        packed = [(entry, pack(entry), old and pack(old)) for entry, old in versions]
+        now = time.time()
+
+        def write(connection: Connection) -> None:
+            for entry, record, earlier in packed:
+                put(connection, entry, record, earlier, entry.expired, FOREVER, now)
+
+        self._database.write(write)
+
+    def remove(self, keys: Sequence[bytes]) -> int:
+        if not (keys and self._exists()):
+            return 0
+        sql, rows = "DELETE FROM entries WHERE key = ?", [(key,) for key in keys]
+        return self._database.write(lambda connection: connection.executemany(sql, rows).rowcount)
+
+    def removable(self, now: float) -> Iterator[Removable]:
+        self._store.save_uses()
+        size, totals = self.size(), self.totals()
+        if not totals.entries:
+            return
+        earlier = self._read("SELECT total(length(record)) FROM previous")
+        # Keys, ledger rows and the unused ends of pages.
+        overhead = (size - totals.stored_size - earlier[0][0]) / totals.entries
+        for row in self._read(
+            "SELECT key, size + coalesce(length(previous.record), 0) + ?, fetched_at, used_at, keep"
+            " FROM ledger JOIN entries USING (id) LEFT JOIN previous USING (id) WHERE keep < ?"
+            " ORDER BY fetched_at + keep > ?, used_at, id",
+            *(overhead, FOREVER, now),
+        ):
+            yield Removable._make(row)
+
+    def verify(self, *, repair: bool) -> Iterator[bool]:
+        for table, sizes in (
+            ("entries", "SELECT id, length(record) FROM entries"),
+            ("previous", "SELECT id, length(record) FROM previous"),
+        ):
+            place = 0
+            while ids := collector.first_bytes(
+                self._read(f"{sizes} WHERE id > ? ORDER BY id LIMIT 2000", place), _VERIFIED_AT_ONCE
+            ):
+                place = ids[-1]
+                yield from self._verify(table, ids[0], place, repair)
+
+    def _verify(self, table: str, first: int, last: int, repair: bool) -> Iterator[bool]:
+        key = "key" if table == "entries" else "NULL"
+        sql = f"SELECT id, {key}, record FROM {table} WHERE id BETWEEN ? AND ?"
+        for row_id, key, record in self._read(sql, first, last):
+            if is_sound(record, key):
+                yield True
+                continue
+            if repair:  # Unless a fetch has replaced it meanwhile.
+                self._change(f"DELETE FROM {table} WHERE id = ? AND record IS ?", row_id, record)
+            yield False
+
+    def _change(self, sql: str, *parameters: object) -> None:
+        self._database.write(lambda connection: connection.execute(sql, parameters))
+
+    def compact(self) -> None:
+        if self._exists():
+            self._change("DELETE FROM notes WHERE until <= ?", time.time())
+            while collector.give_back(self._database):
+                pass
+
+    def totals(self) -> Totals:
+        sums = self._read(f"SELECT total(entries), total(body_size), total(size) FROM {_HOSTS}")
+        return Totals._make(map(int, sums[0] if sums else (0, 0, 0)))
+
+    def largest_hosts(self, limit: int) -> list[tuple[str, int, int]]:
+        return self._read(
+            f"SELECT name, sum(entries), sum(size) FROM {_HOSTS}"
+            " GROUP BY 1 ORDER BY 3 DESC, 1 LIMIT ?",
+            limit,
+        )
+
+    def count_since(self, moments: Sequence[float]) -> list[int]:
+        sums = ", ".join(["total(entries) FILTER (WHERE name >= ?)"] * len(moments))
+        minutes = [moment // MINUTE for moment in moments]
+        counts = self._read(f"SELECT {sums} FROM {_MINUTES}", *minutes)
+        return list(map(int, counts[0])) if counts else [0] * len(moments)
+
+    def size(self) -> int:
+        return collector.used_bytes(self._database) if self._exists() else 0
+
+    def max_size(self) -> int:
+        if not self._exists():
+            return collector.DEFAULT_MAX_BYTES
+        return collector.max_bytes(self._database, time.time())
