@@ -22,7 +22,8 @@ class RedisServer:
         self.port = free_port()
         self.url = f"redis://{f':{password}@' if password else ''}127.0.0.1:{self.port}/0"
         self.client = redis.Redis("127.0.0.1", self.port, password=password, protocol=2)
-        Path(folder).mkdir(parents=True, exist_ok=True)
+        self._folder = Path(folder)
+        self._folder.mkdir(parents=True, exist_ok=True)
         program = shutil.which("redis-server")
         assert program, "redis-server is needed. On Debian: apt-get install redis-server"
         self._command = [
@@ -47,6 +48,11 @@ class RedisServer:
         self.process.kill()
         self.process.wait()
         self.client.connection_pool.disconnect()
+
+    def snapshot(self):
+        """Save what it holds, for its next start. Gives the file's bytes."""
+        self.client.save()
+        return (self._folder / "dump.rdb").read_bytes()
 
     def names(self):
         return sorted(name.decode() for name in self.client.scan_iter(count=1000))

@@ -16,10 +16,11 @@ from fetchonce.store import redis_scripts as scripts
 from fetchonce.store.record import DamagedEntry, pack, unpack
 from fetchonce.store.redis_collector import RedisCollector
 from fetchonce.store.redis_layout import ENTRY, NOTE
-from fetchonce.store.redis_link import RedisLink, Script
+from fetchonce.store.redis_link import RedisLink, Script, Unreachable
 from fetchonce.store.retention import eviction_target
 
 if TYPE_CHECKING:
+    from fetchonce.core.catalog import Catalog, Row
     from fetchonce.core.messages import Entry
     from fetchonce.core.store import Lease
     from fetchonce.store.redis_address import RedisAddress
@@ -55,6 +56,12 @@ class RedisStore:
         self._save_uses_at = 0.0
         _all.add(self)
 
+    @property
+    def catalog(self) -> Catalog:
+        from fetchonce.store.redis_catalog import RedisCatalog
+
+        return RedisCatalog(self)
+
     def load(self, key: bytes, keep: float) -> Entry | None:
         value = self.link.send(_GET_ENTRY % key.hex().encode())
         if value is None:
@@ -72,6 +79,10 @@ class RedisStore:
         found = self.link.run(scripts.VARIANTS, key.hex())
         return [self._unpack(value, bytes.fromhex(other.decode())) for other, value in found]
 
+    def neighbours(self, prefix: bytes, limit: int) -> list[Row]:
+        """`Catalog.under`, as a step of the flow when it explains a miss."""
+        return self.catalog.under(prefix, limit)
+
     def _unpack(self, value: bytes, key: bytes) -> Entry:
         try:
             return unpack_value(value, key)
@@ -80,34 +91,44 @@ class RedisStore:
             raise
 
     def save(self, entry: Entry, keep: float, previous: Entry | None = None) -> None:
-        record, collector = pack(entry), self.collector
-        if collector.is_due(time.time()):
+        if self.collector.is_due(time.time()):
             self._collect()
+        try:
+            size = self.put(entry, keep, previous)
+        except Unreachable:
+            raise
+        except StoreError:
+            self.delete(entry.key)  # The version before it must not be served in its place.
+            raise
+        if size > self.collector.max_bytes:
+            self._collect()
+
+    def put(self, entry: Entry, keep: float, previous: Entry | None) -> int:
+        """Write an entry, and remove none. Gives the cache's size."""
+        record, collector, now = pack(entry), self.collector, time.time()
+        # Making room for it would empty the cache.
         if len(record) > eviction_target(collector.max_bytes) and keep < FOREVER:
-            self.delete(entry.key)  # Making room for it would empty the cache.
             raise StoreError(f"an entry of {format_size(len(record))} does not fit in max_size")
-        earlier, body_bytes = b"" if previous is None else pack(previous), len(entry.body())
-        now = time.time()
+        facts = (
+            f"{len(record)} {entry.size} {entry.fetched_at} {entry.status} {entry.flags} "
+            f"{entry.method} {entry.url}"
+        )
         saved = self.link.run(
             scripts.SAVE,
             entry.key.hex(),
             (b"1" if entry.expired else b"0") + record,
-            earlier,
+            b"" if previous is None else pack(previous),
+            facts.encode("utf-8", "replace"),
             entry.fetched_at,
             now,
             keep,
-            body_bytes,
-            entry.status,
-            entry.url.partition("//")[2].partition("/")[0].rpartition("@")[2],
             now - entry.fetched_at + entry.latency,
             collector.ceiling,
         )
         if saved is None:
-            self.delete(entry.key)  # The version before it must not be served in its place.
             raise StoreError("it may take no more than three quarters of Redis's maxmemory")
         collector.note_max_size(saved[1])
-        if saved[0] > collector.max_bytes:
-            self._collect()
+        return int(saved[0])
 
     def delete(self, key: bytes) -> None:
         self.link.run(scripts.DELETE, key.hex())

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from fetchonce.core.errors import UsageError
+from fetchonce.core.units import HOUR
 from fetchonce.extras import needs_extra
 
 with needs_extra("redis"):
     from redis.connection import Connection, SSLConnection, parse_url
 
-_PARAMETERS = ("db", "username", "password", "socket_timeout", "socket_connect_timeout")
+_TIMEOUTS = ("socket_timeout", "socket_connect_timeout")
+_PARAMETERS = ("db", "username", "password", *_TIMEOUTS)
 _TLS_PARAMETERS = (
     *("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password"),
     *("ssl_cert_reqs", "ssl_check_hostname"),
@@ -38,6 +41,11 @@ class RedisAddress:
         known = _PARAMETERS + (_TLS_PARAMETERS if scheme == "rediss" else ())
         if any(name not in known for name, _ in parse_qsl(parts.query)):
             raise UsageError(f"a {scheme}:// URL takes only the parameters {', '.join(known)}")
+        for name in _TIMEOUTS:
+            if not 0 < given.get(name, 1) <= HOUR:
+                raise UsageError(f"{name} in a Redis URL takes seconds, over 0 and up to an hour")
+        if given.get("ssl_cert_reqs", "none") not in ("none", "optional", "required"):
+            raise UsageError("ssl_cert_reqs in a Redis URL takes none, optional or required")
 
         self.connection_class = given.pop("connection_class", Connection)
         self.arguments: dict[str, Any] = {"port": 6379, "db": 0, "protocol": 2}
@@ -45,6 +53,8 @@ class RedisAddress:
         if self.connection_class is SSLConnection:
             # Before redis-py 6, any host's certificate would do.
             self.arguments["ssl_check_hostname"] = given.get("ssl_cert_reqs") != "none"
+        if password := os.environ.get("FETCHONCE_REDIS_PASSWORD"):
+            self.arguments["password"] = password
         self.arguments |= given
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
         self.shown = f"{scheme}://{host}:{self.arguments['port']}/{self.arguments['db']}"

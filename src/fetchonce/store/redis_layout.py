@@ -6,6 +6,8 @@ An entry's id is its key in hexadecimal, so that a prefix of one is a prefix of 
 META = "fetchonce:meta"
 IDS = "fetchonce:ids"
 LEDGER = "fetchonce:ledger"
+"""By id, with spaces between: keep, the previous version's bytes, and the entry's facts. Those are
+its record's bytes, its body's, when it was fetched, its status, flags, method and URL."""
 FETCHED = "fetchonce:fetched"
 USED = "fetchonce:used"
 EXPIRY = "fetchonce:expiry"

@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 
 Argument = bytes | str | int | float
 
-_TIMEOUTS = {"socket_connect_timeout": 1.5, "socket_timeout": 3.0}
+TIMEOUTS = {"socket_connect_timeout": 1.5, "socket_timeout": 3.0}
 # After a failure, calls fail at once for this many times as long as it took.
 _PAUSE_FACTOR, _MAX_PAUSE = 10, 30.0
 _MAX_IDLE = 64
+_PIECE_BYTES = 2**18
 
 
 class Unreachable(StoreError):
@@ -73,8 +74,7 @@ class RedisLink:
         """The reply to a command that is already packed, or a list of `count` replies."""
         started = time.monotonic()
         if self._failure:
-            if started < self._paused_until:
-                raise Unreachable(self._failure)
+            self.refuse_if_paused()
             self._paused_until = started + self._pause  # One caller tries for all.
         try:
             try:
@@ -96,9 +96,15 @@ class RedisLink:
             self.close()
             raise Unreachable(self._failure) from error
 
+    def refuse_if_paused(self) -> None:
+        if self._failure and time.monotonic() < self._paused_until:
+            raise Unreachable(self._failure)
+
     def _exchange(self, connection: Connection, packed: bytes, count: int | None) -> Any:
         try:
-            connection.send_packed_command((packed,), check_health=False)
+            # The timeout is for each piece, so that a large value can cross a slow network.
+            pieces = (packed,) if len(packed) <= _PIECE_BYTES else _pieces(packed)
+            connection.send_packed_command(pieces, check_health=False)
             if count is None:
                 reply = connection.read_response()
             else:
@@ -115,7 +121,7 @@ class RedisLink:
 
     def _connect(self) -> Connection:
         address = self.address
-        connection: Connection = address.connection_class(**_TIMEOUTS | address.arguments)
+        connection: Connection = address.connection_class(**TIMEOUTS | address.arguments)
         try:
             connection.send_command("HGET", META, "format")
             self._check_format(connection.read_response())
@@ -147,6 +153,11 @@ def _packed(command: tuple[Argument, ...]) -> bytes:
         value = argument if isinstance(argument, bytes) else str(argument).encode()
         parts.append(b"$%d\r\n%b\r\n" % (len(value), value))
     return b"".join(parts)
+
+
+def _pieces(packed: bytes) -> list[memoryview]:
+    view = memoryview(packed)
+    return [view[start : start + _PIECE_BYTES] for start in range(0, len(view), _PIECE_BYTES)]
 
 
 _all: WeakSet[RedisLink] = WeakSet()

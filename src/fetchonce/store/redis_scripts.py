@@ -25,13 +25,15 @@ local function ids_under(prefix, ...)
   return call('ZRANGEBYLEX', IDS, '[' .. prefix, '(' .. prefix .. 'g', ...)
 end
 
--- Gives keep, record bytes, previous bytes, body bytes, status and host.
+-- See `redis_layout.LEDGER`. Gives keep, previous bytes, and the rest.
 local function ledger_row(id)
-  return string.match(call('HGET', LEDGER, id) or '', '^(%S+) (%d+) (%d+) (%d+) (%d+) (.*)$')
+  return string.match(call('HGET', LEDGER, id) or '', '^(%S+) (%d+) (.*)$')
 end
 
 -- Gives the cache's size afterwards.
-local function account(sign, record, previous, body, host)
+local function account(sign, previous, facts)
+  local record, body = string.match(facts, '^(%d+) (%d+)')
+  local host = string.match(facts, '//([^/]*)') or ''
   local function signed(amount) return string.format('%d', sign * amount) end
   call('HINCRBY', META, 'record_bytes', signed(record))
   call('HINCRBY', META, 'body_bytes', signed(body))
@@ -40,7 +42,7 @@ local function account(sign, record, previous, body, host)
     call('ZREM', HOST_ENTRIES, host)
     call('ZREM', HOST_BYTES, host)
   end
-  return call('HINCRBY', META, 'size', signed(record + previous + ENTRY_OVERHEAD))
+  return call('HINCRBY', META, 'size', signed(record + previous + #facts + ENTRY_OVERHEAD))
 end
 
 local function note_use(id, now, keep, fetched_at)
@@ -57,10 +59,10 @@ end
 local function remove(id)
   local existed = call('UNLINK', ENTRY .. id, PREVIOUS .. id)
   for _, index in ipairs({{IDS, FETCHED, USED, EXPIRY}}) do call('ZREM', index, id) end
-  local keep, record, previous, body, _, host = ledger_row(id)
+  local keep, previous, facts = ledger_row(id)
   if keep then
     call('HDEL', LEDGER, id)
-    account(-1, record, previous, body, host)
+    account(-1, previous, facts)
   end
   return math.min(existed, 1)
 end
@@ -73,16 +75,16 @@ end
 """
 
 
-def entry_script(body: str) -> Script:
+def _script(body: str) -> Script:
     """A script that knows the layout's names and the functions above, and checks the format."""
     return Script(_NAMES + _SHARED + body)
 
 
-SAVE = entry_script(f"""
-local id, value, earlier, fetched_at, now, keep, body, status, host, elapsed, ceiling = unpack(ARGV)
-local record, previous = #value - 1, #earlier
-local old_keep, old_record, old_previous, old_body, _, old_host = ledger_row(id)
-if size() + record + previous - (old_record or 0) > tonumber(ceiling) then return false end
+SAVE = _script(f"""
+local id, value, earlier, facts, fetched_at, now, keep, elapsed, ceiling = unpack(ARGV)
+local previous, old_keep, old_previous, old_facts = #earlier, ledger_row(id)
+local growth = #value + previous - string.match(old_facts or '0', '^%d+')
+if size() + growth > tonumber(ceiling) then return false end
 
 call('SET', ENTRY .. id, value)
 local written_at = call('GET', WRITTEN .. string.sub(id, 1, {2 * RESOURCE_BYTES}))
@@ -91,27 +93,37 @@ if written_at and tonumber(written_at) > server_time() - elapsed then
 end
 if previous > 0 then call('SET', PREVIOUS .. id, earlier) end
 if old_keep then
-  account(-1, old_record, old_previous, old_body, old_host)
+  account(-1, old_previous, old_facts)
   if previous == 0 then previous = old_previous end
   if tonumber(old_keep) > tonumber(keep) then keep = old_keep end
 end
 call('HSETNX', META, 'format', {FORMAT})
-call('HSET', LEDGER, id, table.concat({{keep, record, previous, body, status, host}}, ' '))
+call('HSET', LEDGER, id, table.concat({{keep, previous, facts}}, ' '))
 call('ZADD', IDS, 0, id)
 call('ZADD', FETCHED, fetched_at, id)
 note_use(id, now, keep, fetched_at)
-return {{account(1, record, previous, body, host), call('HGET', META, 'max_size')}}
+return {{account(1, previous, facts), call('HGET', META, 'max_size')}}
 """)
 """Gives the cache's size and its `max_size`, or nothing if it would pass the ceiling."""
 
-DELETE = entry_script("""
+DELETE = _script("""
 local removed = 0
 for _, id in ipairs(ARGV) do removed = removed + remove(id) end
 return removed
 """)
 """Takes ids, and gives how many of them were there."""
 
-EXPIRE = entry_script(f"""
+DELETE_PREVIOUS = _script("""
+local id = ARGV[1]
+call('UNLINK', PREVIOUS .. id)
+local keep, previous, facts = ledger_row(id)
+if keep then
+  call('HSET', LEDGER, id, keep .. ' 0 ' .. facts)
+  call('HINCRBY', META, 'size', string.format('%d', 0 - previous))
+end
+""")
+
+EXPIRE = _script(f"""
 local resource, ago, skipped = unpack(ARGV)
 local ids = ids_under(resource, 'LIMIT', skipped, {AT_ONCE})
 call('UNLINK', WRITTEN .. resource) -- As in `remove`: a full Redis must still expire.
@@ -122,7 +134,7 @@ end
 return #ids
 """)
 
-VARIANTS = entry_script(f"""
+VARIANTS = _script(f"""
 local family = string.sub(ARGV[1], 1, {2 * FAMILY_BYTES})
 local ids, times, found = ids_under(family, 'LIMIT', 0, {_VARIANTS_SCANNED}), {{}}, {{}}
 for _, id in ipairs(ids) do times[id] = tonumber(call('ZSCORE', FETCHED, id) or 0) end
@@ -135,12 +147,12 @@ end
 return found
 """)
 
-SAVE_USES = entry_script("""
+SAVE_USES = _script("""
 for at = 1, #ARGV, 3 do
   local id, now, keep = ARGV[at], ARGV[at + 1], ARGV[at + 2]
-  local old_keep, rest = string.match(call('HGET', LEDGER, id) or '', '^(%S+)(.*)$')
+  local old_keep, previous, facts = ledger_row(id)
   if old_keep and tonumber(keep) > tonumber(old_keep) then
-    call('HSET', LEDGER, id, keep .. rest)
+    call('HSET', LEDGER, id, table.concat({keep, previous, facts}, ' '))
     note_use(id, now, keep, call('ZSCORE', FETCHED, id) or now)
   elseif old_keep and tonumber(call('ZSCORE', USED, id) or now) < tonumber(now) then
     call('ZADD', USED, now, id)
@@ -148,11 +160,11 @@ for at = 1, #ARGV, 3 do
 end
 """)
 
-SET_MAX_SIZE = entry_script(f"""
+SET_MAX_SIZE = _script(f"""
 call('HSET', META, 'format', {FORMAT}, 'max_size', ARGV[1])
 """)
 
-SWEEP = entry_script(f"""
+SWEEP = _script(f"""
 local now, place = tonumber(ARGV[1]), tonumber(ARGV[2])
 local ids = call('ZRANGEBYSCORE', USED, '-inf', now - {UNUSED_SECONDS}, 'LIMIT', place, {AT_ONCE})
 for _, id in ipairs(ids) do
@@ -162,7 +174,7 @@ return #ids == {AT_ONCE} and place
 """)
 """Removes what has expired and gone unused. Gives the place to go on from, if there is more."""
 
-EVICT = entry_script(f"""
+EVICT = _script(f"""
 local now, target, live = ARGV[1], tonumber(ARGV[2]), 0
 local ids = call('ZRANGEBYSCORE', EXPIRY, '-inf', now, 'LIMIT', 0, {AT_ONCE})
 if #ids > 0 then
