@@ -1,0 +1,1 @@
+"""Carrying units of work to other machines, on Dramatiq and Redis."""

@@ -1,0 +1,168 @@
+"""The asking command's side of a cluster: it queues units, and collects their results.
+
+The command is the only one that must remember anything. It sends again every unit that is neither
+queued, nor with a worker, nor answered, which mends whatever Redis lost.
+"""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+# The broker comes first, so that a missing library is blamed on the right extra.
+from fetchonce.cluster.broker import Broker  # isort: skip
+
+from fetchonce import log
+from fetchonce.client.work import UnitLost
+from fetchonce.cluster import jobs
+from fetchonce.cluster.layout import HEARTBEATS, new_token
+from fetchonce.cluster.reaching import cannot_use, check_redis
+from fetchonce.core.errors import Error, StoreError, UsageError
+from fetchonce.core.units import MINUTE, format_duration
+from fetchonce.core.version import VERSION
+from fetchonce.store.redis_address import RedisAddress
+from fetchonce.store.redis_link import RedisLink
+
+if TYPE_CHECKING:
+    from fetchonce.client.work import Json, Kind
+
+FIRST_PATIENCE = MINUTE
+"""How long a job waits for its first worker."""
+LATER_PATIENCE = 10 * MINUTE
+"""How long a job that is under way waits for workers, or for Redis, to come back."""
+_QUIET_SECONDS = 2.0
+_TEND_EVERY = 0.5
+_UNITS_PER_THREAD = 2
+
+
+class _Lack:
+    """Something that a job needs is missing: one warning, and in the end an error."""
+
+    def __init__(self) -> None:
+        self._since: float | None = None
+        self._has_warned = False
+
+    def note(self, problem: str, patience: float) -> None:
+        now = time.monotonic()
+        self._since = self._since or now
+        if now > self._since + patience:
+            raise Error(f"gave up after {format_duration(patience)}: {problem}")
+        if now > self._since + _QUIET_SECONDS and not self._has_warned:
+            self._has_warned = True
+            log.warn(f"waiting up to {format_duration(patience)}: {problem}")
+
+    def end(self) -> None:
+        self._since, self._has_warned = None, False
+
+
+class ClusterCarrier:
+    """See `Carrier`. One thread at a time may use it."""
+
+    def __init__(self, url: str, kind: Kind, name: str, shared: Json) -> None:
+        address = RedisAddress(url)
+        self._link = RedisLink(address)
+        self._kind, self._shared = kind, shared
+        self._name = sha256(ascii((kind, name)).encode()).hexdigest()[:32]
+        self._job = new_token()
+        self._broker = Broker(address, f"asking/{self._job}")
+        self._unfinished: dict[str, Json] = {}
+        self._message_ids: dict[str, str] = {}
+        self._tend_at = 0.0
+        self._patience = FIRST_PATIENCE
+        self._lack_of_workers, self._lack_of_redis = _Lack(), _Lack()
+        self._other_releases: set[str] = set()
+        self.workers: int | None = 0
+        self.capacity = _UNITS_PER_THREAD
+        check_redis(self._link)
+        try:
+            if earlier := self._open():
+                jobs.withdraw(self._link, earlier, self._name)
+            self._count_workers()
+        except StoreError as error:
+            raise cannot_use(self._link, error) from error
+
+    def _open(self) -> str | None:
+        return jobs.open_job(self._link, self._job, self._name, self._kind, self._shared)
+
+    def submit(self, unit_id: str, unit: Json) -> None:
+        self._unfinished[unit_id] = unit
+        with suppress(StoreError):  # `collect` reports it, and sends the unit when it can.
+            self._send(unit_id)
+
+    def _send(self, unit_id: str) -> None:
+        self._link.refuse_if_paused()
+        message_id = self._message_ids[unit_id] = f"{self._job}.{new_token()}"
+        self._broker.send(message_id, message_id, self._job, unit_id, self._unfinished[unit_id])
+        # Dramatiq takes whoever calls it for a worker, and scans all keys once that falls silent.
+        self._link.call("ZREM", HEARTBEATS, self._broker.broker_id)
+
+    def collect(self, timeout: float) -> list[tuple[str, Json | UnitLost]]:
+        deadline = time.monotonic() + timeout
+        results: list[tuple[str, Json | UnitLost]] = []
+        while True:
+            try:
+                if time.monotonic() >= self._tend_at:
+                    self._tend(results)
+                wait = min(deadline, self._tend_at) - time.monotonic()
+                self._receive(results, 0 if results else wait)
+            except StoreError as error:
+                self._lack_of_redis.note(str(cannot_use(self._link, error)), LATER_PATIENCE)
+                time.sleep(max(0.0, min(deadline - time.monotonic(), _TEND_EVERY / 2)))
+            if results or time.monotonic() >= deadline:
+                return results
+
+    def _tend(self, results: list[tuple[str, Json | UnitLost]]) -> None:
+        exists, under_way = jobs.renew(self._link, self._job, self._name)
+        if not exists:
+            self._open()
+        # A worker posts a result before it lets go of the message, so this order misses neither.
+        self._receive(results, 0)
+        for unit_id in self._unfinished:
+            if self._message_ids.get(unit_id) not in under_way:
+                self._send(unit_id)
+        self._count_workers()
+        self._lack_of_redis.end()
+        self._tend_at = time.monotonic() + _TEND_EVERY
+
+    def _receive(self, results: list[tuple[str, Json | UnitLost]], timeout: float) -> None:
+        while True:
+            outcomes = jobs.take_outcomes(self._link, self._job, timeout)
+            for unit_id, verdict, value in outcomes:
+                if verdict not in ("done", "lost"):
+                    raise (UsageError if verdict == "usage" else Error)(value)
+                if self._unfinished.pop(unit_id, None) is not None:
+                    self._message_ids.pop(unit_id, None)
+                    results.append((unit_id, value if verdict == "done" else UnitLost(value)))
+            if len(outcomes) < jobs.READ_AT_ONCE:
+                return
+            timeout = 0
+
+    def _count_workers(self) -> None:
+        members = [member for member in jobs.members(self._link) if member]
+        ours = [member for member in members if member.release == VERSION]
+        self.workers = len({member.worker for member in ours})
+        self.capacity = _UNITS_PER_THREAD * max(1, sum(member.threads for member in ours))
+        others = {member.release for member in members} - {VERSION}
+        mismatch = (
+            f"workers of another release ({', '.join(sorted(others))}) cannot serve this command, "
+            f"which is fetchonce {VERSION}. Install the same version on every machine."
+        )
+        if ours:
+            self._patience = LATER_PATIENCE
+            self._lack_of_workers.end()
+            if others - self._other_releases:
+                self._other_releases |= others
+                log.warn(mismatch)
+        elif self._unfinished:
+            shown = self._link.address.shown
+            nobody = f"no worker is running. Start one with: fetchonce worker {shown}"
+            self._lack_of_workers.note(mismatch if others else nobody, self._patience)
+
+    def close(self) -> None:
+        with suppress(Error):  # Without Redis, the job expires by itself.
+            jobs.withdraw(self._link, self._job, self._name)
+            self._link.call("ZREM", HEARTBEATS, self._broker.broker_id)
+        self._link.close()
+        self._broker.close()

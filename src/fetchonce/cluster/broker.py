@@ -1,0 +1,141 @@
+"""Dramatiq's Redis broker, set up for machines that may differ in their clocks, and fail."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+from fetchonce.cluster.layout import ACTOR, HEARTBEAT_MILLISECONDS, NAMESPACE, QUEUE, TAKEN
+from fetchonce.core.errors import StoreError
+from fetchonce.extras import needs_extra
+
+with needs_extra("cluster"):
+    import redis
+    from dramatiq import Consumer, Message
+    from dramatiq.brokers.redis import MAINTENANCE_SCALE, RedisBroker
+
+from fetchonce.store.redis_link import TIMEOUTS
+
+if TYPE_CHECKING:
+    from fetchonce.store.redis_address import RedisAddress
+
+# Dramatiq dates a heartbeat by its sender's clock, so one that is behind would pass for dead.
+_BY_SERVER_CLOCK = b"""
+local server_time = redis.call('TIME')
+ARGV[2] = string.format('%.0f', server_time[1] * 1000 + server_time[2] / 1000)
+"""
+# Dramatiq polls for messages. These are its longest pauses.
+_BUSY_POLL_MILLISECONDS, _IDLE_POLL_MILLISECONDS, _HEARTBEAT_POLL_MILLISECONDS = 40, 400, 1000
+_IDLE_AFTER_SECONDS = 2.0
+
+
+@contextmanager
+def _as_store_error() -> Iterator[None]:
+    try:
+        yield
+    except redis.RedisError as error:
+        raise StoreError(str(error).partition(" script: ")[0]) from error
+
+
+class Broker(RedisBroker):
+    def __init__(self, address: RedisAddress, name: str, *, maintains: bool = False) -> None:
+        """Every call of one that `maintains` also queues dead processes' messages again."""
+        pool = redis.ConnectionPool(address.connection_class, **TIMEOUTS | address.arguments)
+        super().__init__(  # type: ignore[no-untyped-call]
+            client=redis.Redis(connection_pool=pool),
+            namespace=NAMESPACE,
+            middleware=[],  # No time limit, and no retries: a unit has its own.
+            heartbeat_timeout=HEARTBEAT_MILLISECONDS,
+            maintenance_chance=MAINTENANCE_SCALE if maintains else 0,
+        )
+        self.broker_id = name
+        dispatch = self.scripts["dispatch"].script
+        self.scripts["dispatch"] = self.client.register_script(_BY_SERVER_CLOCK + dispatch)
+
+    def command(self, name: str, queue: str, *arguments: object) -> Any:
+        with _as_store_error():
+            return self._dispatch(name)(queue, *arguments)  # type: ignore[no-untyped-call]
+
+    def send(self, message_id: str, *arguments: object) -> None:
+        # Not `enqueue`, which uses whatever encoder the program has given Dramatiq.
+        options = {"redis_message_id": message_id}
+        message: Message[None] = Message(QUEUE, ACTOR, arguments, {}, options, message_id)
+        self.command("enqueue", QUEUE, message_id, json.dumps(message.asdict()))
+
+    def close(self) -> None:
+        self.client.connection_pool.disconnect()
+
+
+class WorkerBroker(Broker):
+    """It hands Dramatiq only well-formed messages, and knows which of them this process holds."""
+
+    def __init__(self, address: RedisAddress, name: str) -> None:
+        super().__init__(address, name)
+        self.taken_key = f"{TAKEN}{name}.{QUEUE}"
+        self.held: set[str] = set()
+        self.is_leaving = False
+        self._is_silent = False
+        self._polling = Lock()
+        self._consumer: Any = None
+        self._busy_at = 0.0
+
+    def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> Consumer:
+        if queue_name != QUEUE:
+            # Nothing is ever delayed, but polling that queue is the heartbeat of a full process.
+            return super().consume(queue_name, prefetch, _HEARTBEAT_POLL_MILLISECONDS)
+        consumer = self._consumer = super().consume(queue_name, prefetch, _IDLE_POLL_MILLISECONDS)
+        return consumer
+
+    def do_fetch(self, queue: str, count: int) -> list[bytes]:
+        fetched = []
+        with self._polling, suppress(StoreError):  # The worker reports that, once.
+            if not self._is_silent:
+                fetched = self.command("fetch", queue, 0 if self.is_leaving else count)
+        if queue != QUEUE:
+            return []
+        messages = {id_: text for text in fetched if (id_ := _id_if_well_formed(text))}
+        self.held.update(messages)
+        if self.held:
+            self._busy_at = time.monotonic()
+        is_idle = time.monotonic() > self._busy_at + _IDLE_AFTER_SECONDS
+        self._consumer.timeout = _IDLE_POLL_MILLISECONDS if is_idle else _BUSY_POLL_MILLISECONDS
+        return list(messages.values())
+
+    def fall_silent(self) -> None:
+        """Send no heartbeat after this returns."""
+        with self._polling:
+            self._is_silent = True
+
+    def do_ack(self, queue: str, message_id: str) -> None:
+        self._let_go("ack", message_id)
+
+    def do_requeue(self, queue: str, *message_ids: str) -> None:
+        for message_id in message_ids:
+            self._let_go("requeue", message_id)
+
+    def _let_go(self, command: str, message_id: str) -> None:
+        if message_id in self.held:
+            self._busy_at = time.monotonic()
+            with suppress(StoreError):  # It then becomes a stray, which the worker drops.
+                self.command(command, QUEUE, message_id)
+            self.held.discard(message_id)
+
+
+def _id_if_well_formed(text: bytes | None) -> str | None:
+    """Dramatiq's threads die of some messages that are not, or try them for ever."""
+    try:
+        message = Message.decode(text or b"")
+    except Exception:
+        return None
+    is_well_formed = (
+        (message.queue_name, message.actor_name, message.kwargs) == (QUEUE, ACTOR, {})
+        and isinstance(message.message_id, str)
+        and message.options == {"redis_message_id": message.message_id}
+        and [type(argument) for argument in message.args] == [str, str, str, dict]
+        and message.args[0] == message.message_id
+    )
+    return message.message_id if is_well_formed else None

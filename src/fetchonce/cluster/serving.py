@@ -1,0 +1,157 @@
+"""One process of a worker: Dramatiq's threads, and the upkeep around them."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from multiprocessing import connection
+from typing import TYPE_CHECKING, cast
+
+# The broker comes first, so that a missing library is blamed on the right extra.
+from fetchonce.cluster.broker import Broker, WorkerBroker  # isort: skip
+
+import dramatiq
+
+from fetchonce import log
+from fetchonce.cluster import jobs
+from fetchonce.cluster.layout import ACTOR, HEARTBEATS, JOB, QUEUE, Member, queue_of
+from fetchonce.cluster.reaching import cannot_use
+from fetchonce.cluster.running import Runner
+from fetchonce.cluster.shared_turns import SharedTurnsStore
+from fetchonce.core.errors import Error, StoreError
+from fetchonce.store.redis_address import RedisAddress
+from fetchonce.store.redis_link import RedisLink
+from fetchonce.store.registry import open_store
+
+if TYPE_CHECKING:
+    from fetchonce.core.store import Store
+
+FINISH_SECONDS = 5.0
+"""How long a worker that is told to stop lets its units go on, before it hands them back."""
+_WIND_DOWN_SECONDS = 2.0
+_UPKEEP_EVERY = 0.5
+# After Redis was away, every heartbeat looks old until its process has reached it again.
+_SETTLE_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class WorkerSettings:
+    url: str = field(repr=False)
+    threads: int
+    cache: str | None = field(repr=False)
+    environment: Mapping[str, str] = field(repr=False)
+
+
+def serve(settings: WorkerSettings, member: Member, supervisor: connection.Connection) -> None:
+    """Run units until the supervisor's end of the pipe closes, as it also does if that dies."""
+    # A terminal and systemd signal every process of a worker. The supervisor answers for all.
+    # Unlike SIG_IGN, a handler is not inherited by a browser.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    log_to_terminal()
+    process = WorkerProcess(settings, member)
+    process.start()
+    while not connection.wait([supervisor], _UPKEEP_EVERY):
+        process.keep_up()
+    if not process.leave():
+        os._exit(0)  # Python would wait for the threads of the units that have not ended.
+
+
+def log_to_terminal() -> None:
+    logging.basicConfig(format="%(asctime)s fetchonce: %(message)s", datefmt="%H:%M:%S")
+
+
+class WorkerProcess:
+    def __init__(self, settings: WorkerSettings, member: Member) -> None:
+        address = RedisAddress(settings.url)
+        self._link = RedisLink(address)
+        self._cache = open_store(settings.cache or settings.url)
+        store = cast("Store", SharedTurnsStore(self._cache, self._link))
+        self._runner = Runner(self._link, store, settings.environment)
+        self._broker = WorkerBroker(address, member.name)
+        self._maintainer = Broker(address, member.name, maintains=True)
+        dramatiq.actor(
+            self._runner.run_unit, actor_name=ACTOR, queue_name=QUEUE, broker=self._broker
+        )
+        self._worker = dramatiq.Worker(
+            self._broker, worker_threads=settings.threads, worker_timeout=200
+        )
+        self._worker.queue_prefetch = settings.threads  # Any more could be running elsewhere.
+        self._strays: set[bytes] = set()
+        self._is_cut_off = False
+        self._settled_at = 0.0
+
+    def start(self) -> None:
+        self._worker.start()
+
+    def keep_up(self) -> None:
+        try:
+            self._notice_withdrawals()
+            self._drop_strays()
+            if self._is_cut_off:
+                self._is_cut_off, self._settled_at = False, time.monotonic() + _SETTLE_SECONDS
+                log.warn(f"Redis at {self._link.address.shown} answers again")
+            if time.monotonic() > self._settled_at:
+                self._recover_from_the_dead()
+        except Error as error:
+            if not self._is_cut_off:
+                self._is_cut_off = True
+                problem = cannot_use(self._link, error) if isinstance(error, StoreError) else error
+                log.warn(f"{problem}; waiting for it")
+
+    def _notice_withdrawals(self) -> None:
+        runs = self._runner.runs.copy()
+        for job in {run.job for run in runs}:
+            if not self._link.call("EXISTS", JOB + job):
+                for run in runs:
+                    run.is_over |= run.job == job
+
+    def _drop_strays(self) -> None:
+        """Let go of messages that Redis counts as ours, but that no thread here will finish.
+
+        They are malformed, or their delivery was cut off, or Redis went back to a snapshot. If a
+        command still wants such a unit, it sends it again.
+        """
+        taken = self._link.call("SMEMBERS", self._broker.taken_key)
+        strays = {id_ for id_ in taken if id_.decode("latin-1") not in self._broker.held}
+        for message_id in strays & self._strays:  # The first time, it may just be arriving.
+            self._broker.command("ack", QUEUE, message_id)
+        self._strays = strays
+
+    def _recover_from_the_dead(self) -> None:
+        # Dramatiq's maintenance scans all keys for each dead process whose queue is another, so
+        # it is run here, on the right queue, and not by chance on any.
+        dead = jobs.members(self._link, dead=True)
+        for queue in {queue_of(member.release) if member else QUEUE for member in dead}:
+            self._maintainer.command("qsize", queue)
+
+    def leave(self) -> bool:
+        """Finish or hand back every unit. Gives whether they have all ended."""
+        broker, runs = self._broker, self._runner.runs
+        broker.is_leaving = True
+        self._wait_for_units(FINISH_SECONDS)
+        self._worker.stop(timeout=0)
+        with suppress(Error):
+            for run in runs.copy():
+                if run.is_counted:  # This was no death.
+                    jobs.count_start(self._link, run.job, run.message_id, -1)
+            broker.do_requeue(QUEUE, *broker.held.copy())
+        for run in runs.copy():
+            run.is_over = True
+        self._wait_for_units(_WIND_DOWN_SECONDS)
+        broker.fall_silent()
+        with suppress(Error):
+            self._cache.close()
+            if not self._link.call("EXISTS", broker.taken_key):
+                self._link.call("ZREM", HEARTBEATS, broker.broker_id)
+        return not runs
+
+    def _wait_for_units(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while (self._runner.runs or self._broker.held) and time.monotonic() < deadline:
+            time.sleep(0.02)
