@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from fetchonce.client.functions import SETTINGS, fetch
-from fetchonce.core.errors import UsageError
+from fetchonce.core.errors import NotCached, UsageError
 from fetchonce.core.response import Response, status_error
 from fetchonce.core.traits import digest
-from fetchonce.core.units import FOREVER, MINUTE, format_duration
+from fetchonce.core.units import FOREVER, MINUTE
 from fetchonce.core.urls import Url
+
+if TYPE_CHECKING:
+    from fetchonce.client.gateway import Gateway
 
 __all__ = ["WebpageFetch", "cacheExpirationIntervalMinDefault", "verboseOutput"]
 
@@ -25,57 +30,87 @@ def WebpageFetch(
     `expirationIntervalMin` sticks to the URL, from the next call on. A status other than 2xx
     raises `fetchonce.HTTPStatusError`, and leaves a stored copy as it is.
     """
-    return fetch_page(url, expirationIntervalMin, forceUpdateCache).text
-
-
-def fetch_page(url: str, minutes: float | None, force: bool, cache: str | None = None) -> Response:
-    """`WebpageFetch`, with the whole response."""
-    wanted = _seconds("expirationIntervalMin", minutes)
-    options, gateway = SETTINGS.for_call({"cache": cache})
-    note = b"interval " + digest(Url(url).href)
-    stored = gateway.call(("read_note", note))
-    if stored is None:
-        interval = wanted or _seconds(
-            "cacheExpirationIntervalMinDefault", cacheExpirationIntervalMinDefault
-        )
-    else:
-        interval = float(stored)
-        if wanted:  # At once, so that it holds even if the fetch fails.
-            gateway.call(("write_note", note, repr(wanted).encode(), FOREVER, True))
-
-    response = fetch(
-        url, cache=options.cache, ttl=interval, refresh=bool(force), reject=_is_failure
+    return (
+        Pages(cacheExpirationIntervalMinDefault, verbose=verboseOutput)
+        .fetch(url, expirationIntervalMin, force=bool(forceUpdateCache))
+        .text
     )
-    if _is_failure(response):
-        raise status_error(response)
-    if stored is None:
-        gateway.call(("write_note", note, repr(interval).encode(), FOREVER, bool(wanted)))
-    if wanted > interval and response.key is not None:
-        # Garbage collection goes by the longest time that was asked of an entry.
-        for hop in (*response.history, response):
-            if hop.key is not None:
-                gateway.call(("load", hop.key, wanted))
-    if verboseOutput:
-        event = _event(response, force, was_known=stored is not None)
-        print(f"{event}: {response.masked_url} (interval {format_duration(wanted or interval)})")
-    return response
+
+
+class Pages:
+    """`WebpageFetch` with its settings spelled out, and with the whole response."""
+
+    def __init__(self, default_minutes: float, *, verbose: bool, **options: object) -> None:
+        self._default = _seconds("cacheExpirationIntervalMinDefault", default_minutes)
+        self._verbose = verbose
+        self._options = options
+
+    def fetch(self, url: str, minutes: float | None = None, *, force: bool = False) -> Response:
+        wanted = _seconds("expirationIntervalMin", minutes)
+        options, gateway = SETTINGS.for_call(self._options)
+        address = Url(url)
+        interval = _Interval(gateway, address)
+        stored = interval.read()
+        if wanted:  # At once, so that it holds even if the fetch fails.
+            interval.write(wanted, replace=True)
+        ttl = (wanted or self._default) if stored is None else stored
+        was_stored = self._verbose and self._is_stored(url)
+
+        response = self._fetch(url, ttl=ttl, refresh=force)
+        if self._verbose:
+            print(f"{_event(response, force, was_stored)}: {options.shown(address)}")
+        if _is_failure(response):
+            raise status_error(response)
+        if stored is None and not wanted:
+            interval.write(ttl, replace=False)
+        if wanted > ttl:
+            # Garbage collection goes by the longest time that was asked of an entry.
+            for hop in (*response.history, response):
+                if hop.key is not None:
+                    gateway.call(("load", hop.key, wanted))
+        return response
+
+    def _fetch(self, url: str, **options: object) -> Response:
+        return fetch(url, reject=_is_failure, **self._options | options)  # type: ignore[arg-type]
+
+    def _is_stored(self, url: str) -> bool:
+        try:
+            return not _is_failure(self._fetch(url, offline=True))
+        except NotCached:
+            return False
+
+
+class _Interval:
+    """A URL's seconds until expiry, kept in the cache beside its page."""
+
+    def __init__(self, gateway: Gateway, url: Url) -> None:
+        self._gateway = gateway
+        self._name = b"interval " + digest(url.href)
+
+    def read(self) -> float | None:
+        note = self._gateway.call(("read_note", self._name))
+        return None if note is None else float(note)
+
+    def write(self, seconds: float, *, replace: bool) -> None:
+        self._gateway.call(("write_note", self._name, repr(seconds).encode(), FOREVER, replace))
 
 
 def _is_failure(response: Response) -> bool:
     return not 200 <= response.status_code < 300
 
 
-def _event(response: Response, force: bool, was_known: bool) -> str:
-    if response.cache_status in ("hit", "stale"):
+def _event(response: Response, force: bool, was_stored: bool) -> str:
+    if all(hop.cache_status in ("hit", "stale") for hop in (*response.history, response)):
         return "Cache hit"
     if force:
-        return "Update forced, fetched again"
-    return "Cache expired, fetched again" if was_known else "Cache miss, fetched"
+        return "Update forced"
+    return "Cache expired" if was_stored else "Cache miss"
 
 
 def _seconds(name: str, minutes: object) -> float:
     if minutes is None:
         return 0.0
-    if isinstance(minutes, bool) or not isinstance(minutes, int | float) or not minutes >= 0:
+    is_number = hasattr(minutes, "__float__") and not isinstance(minutes, bool)
+    if not (is_number and (seconds := float(minutes) * MINUTE) >= 0):  # type: ignore[arg-type]
         raise UsageError(f"{name} cannot be {minutes!r}: give a number of minutes")
-    return minutes * MINUTE
+    return seconds
