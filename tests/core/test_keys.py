@@ -1,7 +1,12 @@
 """Which requests share an entry."""
 
+import random
+
 import pytest
+from ada_url import normalize_url
 from support.origin import Answer
+
+import fetchonce
 
 
 def echo(asked):
@@ -194,3 +199,12 @@ def test_a_named_secret_is_stored_nowhere(origin, fetch, stored_bytes):
     assert fetch(origin.url("/bot/hunter2/me"), secrets=["hunter2"]).from_cache
     assert not fetch(origin.url("/bot/hunter3/me"), secrets=["hunter3"]).from_cache
     assert b"hunter" not in stored_bytes()
+
+
+def test_a_url_is_spelled_as_a_browser_spells_it(origin):
+    choose = random.Random(5)
+    pieces = [*"ab/.%?&=#;:@ '\"<>`{}|^[]\\\té~!$()*+,-_", "%2e", "%2E", "..", "/./", "%41"]
+    with fetchonce.Client() as client:
+        for _ in range(600):
+            written = origin.url("/") + "".join(choose.choices(pieces, k=choose.randrange(7)))
+            assert client.fetch(written).url == normalize_url(written).partition("#")[0], written

@@ -43,7 +43,8 @@ class Run(Generic[T]):
                 if step is CLOCK:
                     step = flow.send(time.time())
                 elif type(step) is tuple and self._may_block:
-                    step = flow.send(self.call_store(step))
+                    call = self.call_store if step[0] == "try_lease" else self._gateway.call
+                    step = flow.send(call(step))
                 else:
                     return step
         except StopIteration as end:

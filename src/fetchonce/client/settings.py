@@ -26,8 +26,8 @@ class Settings:
     ) -> None:
         """`defaults` stand below the environment, for a way of asking that has its own."""
         self._gateways: dict[object, Gateway] = {}
-        options = _from_environment(*map(os.environ.get, _VARIABLES))
-        self.options = Options().overridden(defaults or {}).under(options).overridden(given)
+        options = Options().overridden(defaults or {}).under(_from_environment())
+        self.options = options.overridden(given)
         self._usual = self._bind(self.options)
 
     def for_call(self, given: Mapping[str, object] | None = None) -> tuple[Options, Gateway]:
@@ -48,7 +48,7 @@ class Settings:
 
     def _gateway(self, cache: str | Store | None) -> Gateway:
         if cache is None:
-            cache = _user_folder(os.environ.get("XDG_CACHE_HOME"), os.environ.get("HOME"))
+            cache = default_folder()
         elif isinstance(cache, str) and not cache.startswith("/") and "://" not in cache:
             cache = os.path.abspath(os.path.expanduser(cache))
         gateway = self._gateways.get(cache)
@@ -69,21 +69,30 @@ class AmbientSettings(Settings):
 
     def __init__(self) -> None:
         self._gateways = {}
+        self._environment: Mapping[str, object] = {}
+        self._remembered = lru_cache(_MAX_OPEN_STORES, typed=True)(self._settle)
 
     def for_call(self, given: Mapping[str, object] | None = None) -> tuple[Options, Gateway]:
-        options = _from_environment(*map(os.environ.get, _VARIABLES))
-        return self._bind(options.overridden(given or {}))
+        # Asking `os.environ` for unset names costs a third of a hit, so watch its dict instead.
+        environment = getattr(os.environ, "_data", os.environ)
+        if environment != self._environment:
+            self._remembered.cache_clear()
+            self._environment = dict(environment)
+        given = given or {}
+        try:
+            if "max_size" not in given:
+                return self._remembered(os.getcwd(), **given)
+        except (TypeError, OSError):  # A value such as a list, or a deleted working folder.
+            pass
+        return self._settle("", **given)
+
+    def _settle(self, working_folder: str, /, **given: object) -> tuple[Options, Gateway]:
+        return self._bind(_from_environment().overridden(given))
 
 
-@lru_cache(maxsize=8)
-def _from_environment(*values: str | None) -> Options:
+def _from_environment() -> Options:
     options = Options()
-    for (variable, name), value in zip(_VARIABLES.items(), values, strict=True):
-        if value:
+    for variable, name in _VARIABLES.items():
+        if value := os.environ.get(variable):
             setattr(options, name, parse_option(name, value, variable))
     return options
-
-
-@lru_cache(maxsize=1)
-def _user_folder(*variables_that_move_it: str | None) -> str:
-    return default_folder()

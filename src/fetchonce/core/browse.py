@@ -36,7 +36,7 @@ def browse(first: Request, options: Options, visitor: Visitor, now: float) -> Fl
             # The server may answer differently by now.
             anew = hop_options.overridden({"refresh": True})
             response = yield from exchange(sent, anew, visitor, now)
-        if "set-cookie" in response.headers:
+        if response.headers.sets_cookie:
             visitor.jar = Jar() if visitor.jar is None else visitor.jar
             lines = response.headers.get_list("set-cookie")
             visitor.jar.receive(request.url, lines, response.timestamp, (yield CLOCK))

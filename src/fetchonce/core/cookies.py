@@ -267,7 +267,7 @@ def inherit_cookies(query: Query, old: Entry, headers: Headers) -> Headers:
 
 def session_flags(query: Query, headers: Headers, body: bytes) -> int:
     """How closely a page is tied to the visitor id that it was fetched with or that it sets."""
-    if not (query.cookies and query.cookies.visitor_ids) and "set-cookie" not in headers:
+    if not (query.cookies and query.cookies.visitor_ids) and not headers.sets_cookie:
         return 0
     text = body[: 1 << 21].lower()
     if b"password" in text and re.search(rb"(?:type|name)=[\"']?password", text):

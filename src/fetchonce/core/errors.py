@@ -38,6 +38,8 @@ class NetworkError(Error):
 class Timeout(NetworkError, TimeoutError):
     """The server was silent for longer than `timeout`."""
 
+    unresolved = False
+    """Whether the host's name was not found."""
     transient = False
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from fetchonce.core import causes, cookies
+from fetchonce.core.entries import stored_response
 from fetchonce.core.errors import NotCached
 from fetchonce.core.headers import Headers
 from fetchonce.core.keys import CONDITIONS, Query
-from fetchonce.core.lookup import admit, find, find_imported, hand_over
+from fetchonce.core.lookup import admit, choose, find, find_imported, hand_over
 from fetchonce.core.messages import Entry
 from fetchonce.core.response import Response
 from fetchonce.core.steps import CLOCK, Background, Flow, Sleep
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 _FIRST_POLL, _LAST_POLL = 0.001, 0.05
 _UNSHARED_SECONDS = 10.0
+_SPECIAL_ENTRIES = Entry.RECEIPT | Entry.HAS_TOKEN
+_SPECIAL_FIELDS = CONDITIONS | {"range"}
 
 
 def exchange(
@@ -28,12 +31,28 @@ def exchange(
     query = Query(request, options, session)
     entry = None
     if query.is_read and (options.offline or "no-store" not in query.directives):
-        entry = (yield from find(query)) or (yield from find_imported(query))
+        entry = yield ("load", query.key, query.policy.seconds)
+        if entry and _needs_only_age(query, entry) and query.policy.overdue(query, entry, now) < 0:
+            return stored_response(query, entry, "hit", now)
+        entry = (yield from choose(query, entry)) or (yield from find_imported(query))
         if entry is not None and (response := (yield from _reuse(query, entry, now))):
             return response
     elif query.is_read:
         query.cause = causes.NO_STORE
     return (yield from _miss(query, entry, now))
+
+
+def _needs_only_age(query: Query, entry: Entry) -> bool:
+    """Whether no other rule has a say, as with most hits. Skipping them saves a fifth of one."""
+    options = query.options
+    return (
+        entry.status == 200
+        and entry.traits == query.traits
+        and not (entry.expired or entry.flags & _SPECIAL_ENTRIES or entry.headers.sets_cookie)
+        and not (options.refresh or options.reject or query.policy.follows_http or query.directives)
+        and (not query.fields or _SPECIAL_FIELDS.isdisjoint(query.fields))
+        and not causes.are_wanted()
+    )
 
 
 def _reuse(query: Query, entry: Entry, now: float) -> Flow[Response | None]:

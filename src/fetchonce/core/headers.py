@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 
 
 class Headers(Mapping[str, str]):
     """A read-only mapping, in which a repeated field reads as its values joined by commas."""
 
-    __slots__ = ("_lowered", "block")
+    __slots__ = ("_lowered", "block", "sets_cookie")
 
     def __init__(self, block: str = "") -> None:
         """`block` has a line feed before each `Name:value`, and is Latin-1 like the wire."""
         self.block = block
         self._lowered = block.lower()
+        self.sets_cookie = "\nset-cookie:" in self._lowered
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[str, str]]) -> Headers:
@@ -50,10 +53,7 @@ class Headers(Mapping[str, str]):
         return [(name, value) for name, _, value in parts]
 
     def without(self, lowered_names: Collection[str]) -> Headers:
-        lines = self.block.split("\n")
-        return Headers(
-            "\n".join([ln for ln in lines if ln.partition(":")[0].lower() not in lowered_names])
-        )
+        return Headers(_lines_named(frozenset(lowered_names)).sub("", self.block))
 
     def plus(self, pairs: Iterable[tuple[str, str]]) -> Headers:
         return Headers(self.block + Headers.of(pairs).block)
@@ -81,3 +81,8 @@ class Headers(Mapping[str, str]):
 
     def __repr__(self) -> str:
         return f"Headers({self.multi_items()!r})"
+
+
+@lru_cache(maxsize=64)
+def _lines_named(names: frozenset[str]) -> re.Pattern[str]:
+    return re.compile(rf"\n(?:{'|'.join(map(re.escape, names))}):.*", re.ASCII | re.IGNORECASE)

@@ -81,7 +81,7 @@ class Query:
             self._add_credentials(secret)
         if options.key is not None:
             self.resource = digest(f"key {options.key}")[:RESOURCE_BYTES]
-            family = f"key\n{ascii(options.key)}\n{self.mix}"
+            family = f"key\n{options.key!a}\n{self.mix}"
         if options.render:  # Scripts see the fragment.
             family += f"\nrender {options.rendering} #{url.fragment}"
         if options.identity:

@@ -17,8 +17,11 @@ if TYPE_CHECKING:
 
 def find(query: Query) -> Flow[Entry | None]:
     """The stored variant that matches the request, of whatever age."""
-    keep = query.policy.seconds
-    entry: Entry | None = yield ("load", query.key, keep)
+    return (yield from choose(query, (yield ("load", query.key, query.policy.seconds))))
+
+
+def choose(query: Query, entry: Entry | None) -> Flow[Entry | None]:
+    """`find`, given what is stored under the request's own key."""
     if entry is not None and query.difference(entry) is None:
         return entry
     if not query.may_match_siblings:
@@ -28,7 +31,7 @@ def find(query: Query) -> Flow[Entry | None]:
     key = next((other.key for other in siblings if query.difference(other) is None), None)
     if key is None and len(siblings) < MAX_VARIANTS:
         return None
-    entry = yield ("load", key or query.strict_key, keep)
+    entry = yield ("load", key or query.strict_key, query.policy.seconds)
     return entry if entry is not None and query.difference(entry) is None else None
 
 
@@ -56,7 +59,7 @@ def admit(query: Query, entry: Entry, status: CacheStatus, now: float) -> Flow[R
             return _refused(query, causes.NOT_STORABLE)
         if options.reject is not None and is_rejected(query, response):
             return _refused(query, causes.REJECTED)
-        shares_session = entry.flags & Entry.HAS_TOKEN or "set-cookie" in entry.headers
+        shares_session = entry.flags & Entry.HAS_TOKEN or entry.headers.sets_cookie
         if shares_session and (yield from cookies.belongs_to_another(query, entry)):
             return _refused(query, causes.OTHER_SESSION)
     if "range" in query.fields and entry.status == 200 and not _cut_to_range(query, response):
@@ -71,7 +74,7 @@ def _refused(query: Query, cause: str) -> Response | None:
 
 def hand_over(query: Query, entry: Entry, response: Response) -> Response:
     """Let the session know of a stored response that its caller is about to get."""
-    if "set-cookie" in response.headers:
+    if response.headers.sets_cookie:
         response.headers = cookies.replayed_headers(query, entry, response.headers)
         cookies.receive(query, entry.status, response.headers, entry.key)
     if query.options.reject is not None:

@@ -47,7 +47,7 @@ def read(
     has_failed = reply.status >= 500 or reply.status == 429
     if has_failed and old and fallback and _stands_in(query, old, now, disconnected=False):
         return fallback if in_background else hand_over(query, old, fallback)
-    if "set-cookie" in reply.headers:
+    if reply.headers.sets_cookie:
         yield from cookies.note_common(query, reply.headers)
 
     if old and conditions and reply.status == 304:
@@ -57,7 +57,7 @@ def read(
         response = stored_response(query, entry, "revalidated", now)
         if in_background:
             return response
-        if "set-cookie" not in reply.headers:
+        if not reply.headers.sets_cookie:
             return hand_over(query, entry, response)
         cookies.receive(query, entry.status, entry.headers, entry.key)
         return response
@@ -66,7 +66,7 @@ def read(
         query, reply, "bypass" if "no-store" in query.directives else "miss", now
     )
     may_store = _may_store(query, reply.status, reply.headers, old)
-    if "set-cookie" in reply.headers and not in_background:
+    if reply.headers.sets_cookie and not in_background:
         cookies.receive(query, reply.status, reply.headers, query.key_for(reply.headers, 0))
 
     def finish(headers: Headers, body: bytes) -> Flow[None]:
@@ -131,7 +131,7 @@ def _store_as_page(query: Query, reply: Reply, response: Response, body: bytes) 
         page.policy.follows_http
         and reply.status == 200
         and ("max-age" in said or "expires" in reply.headers)
-        and "set-cookie" not in reply.headers
+        and not reply.headers.sets_cookie
         and _may_store(page, reply.status, reply.headers, None)
         and not is_rejected(page, response)
     ):
@@ -165,7 +165,7 @@ def _store(query: Query, response: Response, entry: Entry, old: Entry | None) ->
     if old is not None:
         is_comparable = not (old.flags ^ entry.flags) & Entry.RECEIPT
         response.changed = is_comparable and old.body() != entry.body()
-        if old.key == entry.key and "set-cookie" in old.headers:
+        if old.key == entry.key and old.headers.sets_cookie:
             entry.headers = cookies.inherit_cookies(query, old, entry.headers)
     yield ("save", entry, query.policy.lifetime(entry), old if response.changed else None)
     if old and old.key != entry.key and (old.key == query.key or query.policy.follows_http):

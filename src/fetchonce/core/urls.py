@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from ada_url import join_url, normalize_url
 
@@ -10,6 +12,22 @@ from fetchonce.core.errors import InvalidURL
 from fetchonce.core.secrets import MASK, mask_text, may_be_secret
 
 MAX_URL_LENGTH = 1 << 20
+
+# Most URLs are normal as they come, and parsing one costs a fifth of a hit. These have no dot
+# segment, userinfo or fragment, and no character that would be escaped.
+_split_if_plain = re.compile(
+    r"((https?://[a-z0-9.:-]{1,260})(?:/(?!\.|%2[eE])[-\w.~!$&()*+,;=:@%]{0,2000}+){1,64}+)"
+    r"(?:\?([-\w.~!$&()*+,;=:@%/?]{0,8000}+))?",
+    re.ASCII,
+).fullmatch
+
+
+@lru_cache(maxsize=1024)
+def _is_normal(origin: str) -> bool:
+    try:
+        return normalize_url(origin) == origin + "/"
+    except ValueError:
+        return False
 
 
 class Url:
@@ -20,6 +38,11 @@ class Url:
     href: str
 
     def __init__(self, text: str, base: Url | None = None) -> None:
+        plain = type(text) is str and _split_if_plain(text)
+        if plain and _is_normal(plain[2]):
+            self.href, self.page, self.query = text, plain[1], plain[3] or ""
+            self.userinfo = self.fragment = ""
+            return
         try:
             href = normalize_url(text) if base is None else join_url(base.href, text)
         except ValueError:

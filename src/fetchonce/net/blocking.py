@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import selectors
+import select
+import sys
 import time
 from typing import TYPE_CHECKING
 
@@ -19,15 +20,6 @@ if TYPE_CHECKING:
 _MAX_IDLE_LINES = 32
 _CONNECTIONS_PER_LINE = 10
 _LONGEST_WAIT = 0.25  # Windows does not wake a `select` for Ctrl-C.
-# Neither holds a descriptor of its own, and `poll` has no limit on the ones that it watches.
-_Selector: type[selectors.BaseSelector] = getattr(
-    selectors, "PollSelector", selectors.SelectSelector
-)
-_EVENTS = {
-    pycurl.POLL_IN: selectors.EVENT_READ,
-    pycurl.POLL_OUT: selectors.EVENT_WRITE,
-    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
-}
 
 
 class _Line:
@@ -36,18 +28,19 @@ class _Line:
     def __init__(self) -> None:
         self.curl = pycurl.Curl()
         self.multi = pycurl.CurlMulti()
-        self.selector = _Selector()
+        self.sockets: dict[int, int] = {}
+        """What libcurl waits for on each socket."""
         self.multi.setopt(pycurl.M_MAXCONNECTS, _CONNECTIONS_PER_LINE)
         self.multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
 
     def _watch(self, wanted: int, socket: int, multi: object, data: object) -> None:
-        if socket in self.selector.get_map():
-            self.selector.unregister(socket)
-        if wanted in _EVENTS:
-            self.selector.register(socket, _EVENTS[wanted])
+        if wanted in (pycurl.POLL_REMOVE, pycurl.POLL_NONE):
+            self.sockets.pop(socket, None)
+        else:
+            self.sockets[socket] = wanted
 
     def perform(self, transfer: Transfer) -> tuple[int, str]:
-        multi, selector = self.multi, self.selector
+        multi = self.multi
         multi.add_handle(self.curl)
         running = multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)[1]
         while running:
@@ -55,18 +48,8 @@ class _Line:
             wait = min(
                 transfer.time_left(), timer / 1000 if timer >= 0 else _LONGEST_WAIT, _LONGEST_WAIT
             )
-            if selector.get_map():
-                ready = selector.select(wait)
-            else:
-                ready = []
-                time.sleep(wait)
-            for key, events in ready:
-                flags = (pycurl.CSELECT_IN if events & selectors.EVENT_READ else 0) | (
-                    pycurl.CSELECT_OUT if events & selectors.EVENT_WRITE else 0
-                )
-                running = multi.socket_action(key.fd, flags)[1]
-            if not ready:
-                running = multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)[1]
+            for socket in _ready(self.sockets, wait) or [pycurl.SOCKET_TIMEOUT]:
+                running = multi.socket_action(socket, 0)[1]
         _, _, failed = multi.info_read()
         multi.remove_handle(self.curl)
         return (failed[0][1], failed[0][2]) if failed else (0, "")
@@ -74,6 +57,30 @@ class _Line:
     def close(self) -> None:
         self.multi.close()
         self.curl.close()
+
+
+if sys.platform == "win32":
+
+    def _ready(sockets: dict[int, int], seconds: float) -> list[int]:
+        if not sockets:
+            time.sleep(seconds)
+            return []
+        reading = [socket for socket, wanted in sockets.items() if wanted & pycurl.POLL_IN]
+        writing = [socket for socket, wanted in sockets.items() if wanted & pycurl.POLL_OUT]
+        return list(set().union(*select.select(reading, writing, writing, seconds)))
+
+else:
+    _EVENTS = {
+        pycurl.POLL_IN: select.POLLIN,
+        pycurl.POLL_OUT: select.POLLOUT,
+        pycurl.POLL_INOUT: select.POLLIN | select.POLLOUT,
+    }
+
+    def _ready(sockets: dict[int, int], seconds: float) -> list[int]:
+        watcher = select.poll()  # `select` fails in a process with many files open.
+        for socket, wanted in sockets.items():
+            watcher.register(socket, _EVENTS[wanted])
+        return [socket for socket, _ in watcher.poll(seconds * 1000)]
 
 
 _idle: list[_Line] = []

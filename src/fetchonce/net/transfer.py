@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from functools import cache
 from typing import TYPE_CHECKING
@@ -30,6 +31,7 @@ _DEFAULT_HEADERS = {
     "expect": "Expect:",
     "content-type": "Content-Type:",
 }
+_DEFAULT_LINES = [line.encode() for line in _DEFAULT_HEADERS.values()]
 _TLS_FAILURES = {
     pycurl.E_PEER_FAILED_VERIFICATION,
     pycurl.E_SSL_CERTPROBLEM,
@@ -49,6 +51,8 @@ _TRANSIENT_FAILURES = {
     pycurl.E_HTTP2,
     92,  # CURLE_HTTP2_STREAM, which pycurl does not name.
 }
+_BLANK_LINE = re.compile(r"\n\r?\n")
+_FIELD = re.compile(r"(\n[^:\n]*[^:\s])[ \t]*:[ \t]*((?:.*[^ \t\r\n])?)", re.ASCII)
 _CA_BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 
 
@@ -60,7 +64,7 @@ class Transfer:
         self._sink = sink or MemorySink(step.options.max_body)
         self._lines: list[bytes] = []
         self._reason: str | None = None
-        self._head_is_whole = False
+        self._lines_seen = 0
         self._failure: BaseException | None = None
         self._uploaded = 0
         self._active_at = time.monotonic()
@@ -68,8 +72,9 @@ class Transfer:
         setopt = curl.setopt
         setopt(pycurl.URL, request.url.href)
         setopt(pycurl.PATH_AS_IS, 1)
+        setopt(pycurl.NOSIGNAL, 1)
         setopt(pycurl.HTTPHEADER, _header_lines(step))
-        setopt(pycurl.HEADERFUNCTION, self._on_header)
+        setopt(pycurl.HEADERFUNCTION, self._lines.append)
         setopt(pycurl.WRITEFUNCTION, self._on_body)
         setopt(pycurl.BUFFERSIZE, 1 << 17)
         setopt(pycurl.CONNECTTIMEOUT_MS, max(1, int(min(options.timeout[0] * 1000, 2**31 - 1))))
@@ -83,15 +88,6 @@ class Transfer:
         if request.url.secure:
             _set_tls(curl, options)
 
-    def _on_header(self, line: bytes) -> None:
-        self._active_at = time.monotonic()
-        if not self._head_is_whole:
-            self._head_is_whole = not line.strip()
-            self._lines.append(line)
-        elif self._reason is None and line.startswith(b"HTTP/"):  # Else it is a trailer.
-            # What came before was an interim response, or a proxy's answer to CONNECT.
-            self._lines, self._head_is_whole = [line], False
-
     def _on_body(self, data: bytes) -> int | None:
         try:
             if self._reason is None:
@@ -104,20 +100,25 @@ class Transfer:
         return None
 
     def _begin(self) -> None:
-        status_line, *lines = b"".join(self._lines).decode("latin-1").split("\n")
-        _, status, self._reason = [*status_line.strip().split(" ", 2), ""][:3]
-        pairs = [line.partition(":") for line in lines]
-        headers = Headers.of([(name.strip(), value) for name, colon, value in pairs if colon])
-        self._sink.begin(int(status), headers)
+        *parts, rest = _BLANK_LINE.split(b"".join(self._lines).decode("latin-1"))
+        # Interim responses and a proxy's answer to CONNECT come first, and trailers last.
+        head = next((part for part in reversed(parts) if part.startswith("HTTP/")), None)
+        if head is None or rest.startswith("HTTP/"):
+            raise NetworkError("the connection closed before the headers ended")
+        _, status, self._reason = [*head.partition("\n")[0].strip().split(" ", 2), ""][:3]
+        self._sink.begin(int(status), Headers("".join(map(":".join, _FIELD.findall(head)))))
 
     def time_left(self) -> float:
-        """Seconds until the server has been silent for too long. Raises `Timeout` once it has."""
+        """Seconds until the next look at the time. Raises `Timeout` after too long a silence."""
         connect, read = self._step.options.timeout
         if read == FOREVER:
             return FOREVER
         now = time.monotonic()
-        if now - self._active_at < read:
-            return self._active_at + read - now
+        if self._reason is None and len(self._lines) != self._lines_seen:
+            self._lines_seen, self._active_at = len(self._lines), now
+        if (left := self._active_at + read - now) > 0:
+            # Header lines are not timed as they arrive, so look for new ones now and then.
+            return min(left, read / 16)
         curl = self._curl
         ready_after = curl.getinfo(pycurl.PRETRANSFER_TIME_T) / 1e6
         uploaded = curl.getinfo(pycurl.SIZE_UPLOAD_T)
@@ -139,8 +140,6 @@ class Transfer:
                 raise failure
             if code:
                 raise _network_error(code, mask_text(message or pycurl.easy_strerror(code)))
-            if not self._head_is_whole:
-                raise NetworkError("the connection closed before the headers ended")
             if self._reason is None:
                 self._begin()
             return self._sink.finish(self._reason or "")
@@ -155,6 +154,8 @@ class Transfer:
 
 
 def _header_lines(step: Send) -> list[bytes]:
+    if not (step.request.headers or step.edits):
+        return _DEFAULT_LINES
     edits, defaults = step.edits, dict(_DEFAULT_HEADERS)
     pairs = [pair for pair in step.request.headers if pair[0].lower() not in edits]
     pairs += [(name.title(), value) for name, value in edits.items() if value is not None]
@@ -217,4 +218,5 @@ def _network_error(code: int, message: str) -> NetworkError:
         return TLSError(message)
     error = (Timeout if code == pycurl.E_OPERATION_TIMEDOUT else NetworkError)(message)
     error.transient = code in _TRANSIENT_FAILURES
+    error.unresolved = code == pycurl.E_COULDNT_RESOLVE_HOST
     return error

@@ -37,6 +37,7 @@ class Database:
         self.leases = FileLeases(os.path.join(folder, "locks"))
         self.lock = RLock()
         self._connection: sqlite3.Connection | None = None
+        self._cursor: sqlite3.Cursor
         self._inode = 0
         self._is_read_only = False
         self._is_jammed = False
@@ -46,7 +47,7 @@ class Database:
         with self.lock:
             if self._connection is not None:
                 try:
-                    return self._connection.execute(sql, parameters).fetchall()
+                    return self._cursor.execute(sql, parameters).fetchall()
                 except _FAILURES:
                     pass  # `run` meets it again, and knows what to do.
         return self.run(lambda connection: connection.execute(sql, parameters).fetchall())
@@ -114,6 +115,7 @@ class Database:
             self._is_read_only = True
             uri = Path(self.path).as_uri() + "?immutable=1"
             self._connection = _connect(uri, lambda new: schema.check_format(new, self.path))
+        self._cursor = self._connection.cursor()
         return self._connection
 
     def _create(self) -> None:

@@ -21,12 +21,12 @@ _READ = "SELECT value FROM notes WHERE name = ? AND until > ?"
 
 
 def read(database: Database, name: bytes, now: float) -> Any:
-    rows = database.read(_READ, (name, now))
+    rows = database.read(_READ, (bytearray(name), now))
     return rows[0][0] if rows else None
 
 
 def read_in(connection: Connection, name: bytes, now: float) -> Any:
-    rows = connection.execute(_READ, (name, now)).fetchall()
+    rows = connection.execute(_READ, (bytearray(name), now)).fetchall()
     return rows[0][0] if rows else None
 
 

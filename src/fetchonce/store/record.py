@@ -20,9 +20,11 @@ _CHECKSUM_BYTES = 8
 _KEY = slice(_CHECKSUM_BYTES, _CHECKSUM_BYTES + KEY_BYTES)
 # Level 3 saves a twentieth more on pages, and takes a third longer.
 _LEVEL = 1
+# This level leaves out Huffman coding, whose tables take longer to build than a small body to read.
+_SMALL_LEVEL, _SMALL_BYTES = -1, 4096
 
 # Contexts are costly to make and cannot be shared by threads, so idle ones wait here.
-_compressors: list[ZstdCompressor] = []
+_compressors: dict[int, list[ZstdCompressor]] = {_LEVEL: [], _SMALL_LEVEL: []}
 _decompressors: list[ZstdDecompressor] = []
 
 
@@ -52,12 +54,13 @@ def _stored_body(entry: Entry) -> tuple[bytes, bool]:
     if type(entry) is _CompressedEntry:
         return entry.payload, True
     body = entry.body()
+    level = _LEVEL if len(body) > _SMALL_BYTES else _SMALL_LEVEL
     try:
-        context = _compressors.pop()
+        context = _compressors[level].pop()
     except IndexError:
-        context = ZstdCompressor(level=_LEVEL)
+        context = ZstdCompressor(level=level)
     compressed = context.compress(body)
-    _compressors.append(context)
+    _compressors[level].append(context)
     return (compressed, True) if len(compressed) < len(body) else (body, False)
 
 

@@ -26,16 +26,12 @@ def put(
     now: float,
 ) -> None:
     execute = connection.execute
-    found = execute("SELECT id FROM entries WHERE key = ?", (entry.key,)).fetchall()
+    values = (int(expired), record, bytearray(entry.key))
+    added = execute("INSERT OR IGNORE INTO entries (expired, record, key) VALUES (?, ?, ?)", values)
+    found, row_id = not added.rowcount, added.lastrowid or 0
     if found:
-        row_id = found[0][0]
-        execute(
-            "UPDATE entries SET expired = ?, record = ? WHERE id = ?", (expired, record, row_id)
-        )
-    else:
-        row_id = execute(
-            "INSERT INTO entries VALUES (NULL, ?, ?, ?)", (entry.key, expired, record)
-        ).lastrowid
+        execute("UPDATE entries SET expired = ?, record = ? WHERE key = ?", values)
+        row_id = execute("SELECT id FROM entries WHERE key = ?", (entry.key,)).fetchall()[0][0]
     sizes, status = (len(record), entry.size), (entry.status, entry.flags)
     request = (entry.method, entry.host, entry.url)
     execute(

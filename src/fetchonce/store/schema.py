@@ -91,8 +91,9 @@ def set_up(connection: sqlite3.Connection, path: str) -> None:
     connection.execute("PRAGMA journal_mode = WAL").fetchall()
     if is_new:
         connection.executescript(_TABLES)
-    # Some builds of SQLite overwrite what is deleted, which doubles the cost of collecting.
+    # Each checkpoint waits for the disk, and a log that is cut back must grow again. Some builds
+    # of SQLite overwrite what is deleted, which doubles the cost of collecting.
     connection.executescript(
-        "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -16384;"
-        " PRAGMA secure_delete = FAST"
+        "PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 10485760;"
+        " PRAGMA cache_size = -16384; PRAGMA secure_delete = FAST"
     )

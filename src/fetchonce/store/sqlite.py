@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 _MAX_UNSAVED_USES = 50_000
 _SAVE_USES_EVERY = 10.0
-_REMOVAL_CHECK_SECONDS = 0.0001
+_REMOVAL_CHECK_SECONDS, _AT_ONCE = 0.01, 0.0001
+_LOAD = "SELECT id, expired, record FROM entries WHERE key = ?"
 # A family can be huge, as when an API pages by a header. A miss must not read all of it.
 _VARIANTS_SCANNED = 256
 
@@ -44,7 +45,7 @@ class SQLiteStore:
         self._collector = Collector(self.database)
         self._uses: dict[int, tuple[float, float, int]] = {}
         self._save_uses_at = 0.0
-        self._seen_at = 0.0
+        self._loaded_at = self._seen_until = 0.0
         _all.add(self)
 
     @property
@@ -55,11 +56,13 @@ class SQLiteStore:
 
     def load(self, key: bytes, keep: float) -> Entry | None:
         now = time.time()
-        # A `stat` costs a tenth of a hit, so hits in a tight loop share one.
-        if not 0 <= now - self._seen_at < _REMOVAL_CHECK_SECONDS:
-            self._seen_at = now
+        # A `stat` costs a tenth of a hit, so hits that follow each other at once share one.
+        if not self._loaded_at <= now < self._seen_until or now > self._loaded_at + _AT_ONCE:
+            self._seen_until = now + _REMOVAL_CHECK_SECONDS
             self.database.notice_removal()
-        rows = self.database.read("SELECT id, expired, record FROM entries WHERE key = ?", (key,))
+        self._loaded_at = now
+        # sqlite3 looks for an adapter for `bytes`, and binds a `bytearray` directly.
+        rows = self.database.read(_LOAD, (bytearray(key),))
         if not rows:
             return None
         row_id, expired, record = rows[0]
