@@ -16,8 +16,8 @@ from fetchonce.cluster.broker import Broker  # isort: skip
 
 from fetchonce import log
 from fetchonce.client.work import UnitLost
-from fetchonce.cluster import jobs
-from fetchonce.cluster.layout import HEARTBEATS, new_token
+from fetchonce.cluster import jobs, members
+from fetchonce.cluster.layout import new_token
 from fetchonce.cluster.reaching import cannot_use, check_redis
 from fetchonce.core.errors import Error, StoreError, UsageError
 from fetchonce.core.units import MINUTE, format_duration
@@ -70,6 +70,7 @@ class ClusterCarrier:
         self._unfinished: dict[str, Json] = {}
         self._message_ids: dict[str, str] = {}
         self._tend_at = 0.0
+        self._is_cut_off = False
         self._patience = FIRST_PATIENCE
         self._lack_of_workers, self._lack_of_redis = _Lack(), _Lack()
         self._other_releases: set[str] = set()
@@ -88,15 +89,15 @@ class ClusterCarrier:
 
     def submit(self, unit_id: str, unit: Json) -> None:
         self._unfinished[unit_id] = unit
-        with suppress(StoreError):  # `collect` reports it, and sends the unit when it can.
-            self._send(unit_id)
+        try:
+            if not self._is_cut_off:
+                self._send(unit_id)
+        except StoreError:  # `collect` reports it, and sends the unit when it can.
+            self._is_cut_off = True
 
     def _send(self, unit_id: str) -> None:
-        self._link.refuse_if_paused()
         message_id = self._message_ids[unit_id] = f"{self._job}.{new_token()}"
         self._broker.send(message_id, message_id, self._job, unit_id, self._unfinished[unit_id])
-        # Dramatiq takes whoever calls it for a worker, and scans all keys once that falls silent.
-        self._link.call("ZREM", HEARTBEATS, self._broker.broker_id)
 
     def collect(self, timeout: float) -> list[tuple[str, Json | UnitLost]]:
         deadline = time.monotonic() + timeout
@@ -124,6 +125,7 @@ class ClusterCarrier:
                 self._send(unit_id)
         self._count_workers()
         self._lack_of_redis.end()
+        self._is_cut_off = False
         self._tend_at = time.monotonic() + _TEND_EVERY
 
     def _receive(self, results: list[tuple[str, Json | UnitLost]], timeout: float) -> None:
@@ -140,11 +142,11 @@ class ClusterCarrier:
             timeout = 0
 
     def _count_workers(self) -> None:
-        members = [member for member in jobs.members(self._link) if member]
-        ours = [member for member in members if member.release == VERSION]
+        living = members.living(self._link)
+        ours = [member for member in living if member.release == VERSION]
         self.workers = len({member.worker for member in ours})
         self.capacity = _UNITS_PER_THREAD * max(1, sum(member.threads for member in ours))
-        others = {member.release for member in members} - {VERSION}
+        others = {member.release for member in living} - {VERSION}
         mismatch = (
             f"workers of another release ({', '.join(sorted(others))}) cannot serve this command, "
             f"which is fetchonce {VERSION}. Install the same version on every machine."
@@ -163,6 +165,7 @@ class ClusterCarrier:
     def close(self) -> None:
         with suppress(Error):  # Without Redis, the job expires by itself.
             jobs.withdraw(self._link, self._job, self._name)
-            self._link.call("ZREM", HEARTBEATS, self._broker.broker_id)
+            # Dramatiq keeps a heartbeat for whoever calls it.
+            members.declare_dead(self._link, self._broker.broker_id)
         self._link.close()
         self._broker.close()

@@ -7,18 +7,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from fetchonce.cluster.layout import ACTOR, HEARTBEAT_MILLISECONDS, NAMESPACE, QUEUE, TAKEN
+from fetchonce.cluster.layout import ACTOR, NAMESPACE, QUEUE, TAKEN
 from fetchonce.core.errors import StoreError
 from fetchonce.extras import needs_extra
 
 with needs_extra("cluster"):
     import redis
     from dramatiq import Consumer, Message
-    from dramatiq.brokers.redis import MAINTENANCE_SCALE, RedisBroker
-
-from fetchonce.store.redis_link import TIMEOUTS
+    from dramatiq.brokers.redis import RedisBroker
 
 if TYPE_CHECKING:
     from fetchonce.store.redis_address import RedisAddress
@@ -31,6 +29,7 @@ ARGV[2] = string.format('%.0f', server_time[1] * 1000 + server_time[2] / 1000)
 # Dramatiq polls for messages. These are its longest pauses.
 _BUSY_POLL_MILLISECONDS, _IDLE_POLL_MILLISECONDS, _HEARTBEAT_POLL_MILLISECONDS = 40, 400, 1000
 _IDLE_AFTER_SECONDS = 2.0
+_MAX_CONNECTIONS = 2**16  # A thread must never be refused one.
 
 
 @contextmanager
@@ -42,18 +41,16 @@ def _as_store_error() -> Iterator[None]:
 
 
 class Broker(RedisBroker):
-    def __init__(self, address: RedisAddress, name: str, *, maintains: bool = False) -> None:
-        """Every call of one that `maintains` also queues dead processes' messages again."""
-        pool = redis.ConnectionPool(address.connection_class, **TIMEOUTS | address.arguments)
+    def __init__(self, address: RedisAddress, name: str) -> None:
+        pool = redis.ConnectionPool(address.connection_class, _MAX_CONNECTIONS, **address.arguments)
         super().__init__(  # type: ignore[no-untyped-call]
             client=redis.Redis(connection_pool=pool),
             namespace=NAMESPACE,
             middleware=[],  # No time limit, and no retries: a unit has its own.
-            heartbeat_timeout=HEARTBEAT_MILLISECONDS,
-            maintenance_chance=MAINTENANCE_SCALE if maintains else 0,
+            maintenance_chance=0,  # See `members.recover_from_the_dead`.
         )
         self.broker_id = name
-        dispatch = self.scripts["dispatch"].script
+        dispatch = cast("bytes", self.scripts["dispatch"].script)
         self.scripts["dispatch"] = self.client.register_script(_BY_SERVER_CLOCK + dispatch)
 
     def command(self, name: str, queue: str, *arguments: object) -> Any:
@@ -91,38 +88,32 @@ class WorkerBroker(Broker):
         return consumer
 
     def do_fetch(self, queue: str, count: int) -> list[bytes]:
-        fetched = []
+        messages = {}
         with self._polling, suppress(StoreError):  # The worker reports that, once.
             if not self._is_silent:
                 fetched = self.command("fetch", queue, 0 if self.is_leaving else count)
+                messages = {id_: text for text in fetched if (id_ := _id_if_well_formed(text))}
+                self.held.update(messages if queue == QUEUE else ())
         if queue != QUEUE:
             return []
-        messages = {id_: text for text in fetched if (id_ := _id_if_well_formed(text))}
-        self.held.update(messages)
         if self.held:
             self._busy_at = time.monotonic()
         is_idle = time.monotonic() > self._busy_at + _IDLE_AFTER_SECONDS
         self._consumer.timeout = _IDLE_POLL_MILLISECONDS if is_idle else _BUSY_POLL_MILLISECONDS
         return list(messages.values())
 
-    def fall_silent(self) -> None:
-        """Send no heartbeat after this returns."""
-        with self._polling:
-            self._is_silent = True
-
     def do_ack(self, queue: str, message_id: str) -> None:
-        self._let_go("ack", message_id)
-
-    def do_requeue(self, queue: str, *message_ids: str) -> None:
-        for message_id in message_ids:
-            self._let_go("requeue", message_id)
-
-    def _let_go(self, command: str, message_id: str) -> None:
         if message_id in self.held:
             self._busy_at = time.monotonic()
             with suppress(StoreError):  # It then becomes a stray, which the worker drops.
-                self.command(command, QUEUE, message_id)
+                self.command("ack", queue, message_id)
             self.held.discard(message_id)
+
+    def fall_silent(self) -> None:
+        """From now on send no heartbeat, and leave every message to another process."""
+        with self._polling:
+            self._is_silent = True
+            self.held.clear()
 
 
 def _id_if_well_formed(text: bytes | None) -> str | None:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import zstandard
 
 from fetchonce.cluster.layout import (
-    HEARTBEAT_MILLISECONDS,
     HEARTBEATS,
     JOB,
     JOB_SECONDS,
@@ -17,7 +16,6 @@ from fetchonce.cluster.layout import (
     QUEUE,
     RESULTS,
     TAKEN,
-    Member,
 )
 from fetchonce.store.redis_link import RedisLink, Script
 
@@ -78,12 +76,6 @@ call('XADD', results, '*', 'outcome', ARGV[3])
 call('EXPIRE', results, {JOB_SECONDS})
 call('HDEL', job, 'starts:' .. ARGV[2])
 """)
-_MEMBERS = Script(f"""
-local silent_since = redis.call('TIME')[1] * 1000 - {HEARTBEAT_MILLISECONDS}
-local from, to = silent_since, '+inf'
-if ARGV[1] == 'dead' then from, to = '-inf', silent_since end
-return redis.call('ZRANGEBYSCORE', {HEARTBEATS!r}, from, to)
-""")
 
 
 class Outcome(NamedTuple):
@@ -143,8 +135,3 @@ def count_start(link: RedisLink, job: str, message_id: str, change: int = 1) -> 
 
 def post(link: RedisLink, job: str, message_id: str, outcome: bytes) -> None:
     link.run(_POST, job, message_id, outcome)
-
-
-def members(link: RedisLink, *, dead: bool = False) -> list[Member | None]:
-    """The processes whose heartbeat is recent, or is not. None stands for one that is no worker."""
-    return [Member.named(name) for name in link.run(_MEMBERS, "dead" if dead else "live")]

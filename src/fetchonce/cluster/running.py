@@ -7,7 +7,7 @@ import socket
 import time
 import traceback
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
@@ -15,6 +15,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, TypeVar
 
 from fetchonce import log
+from fetchonce.client.work import UnitLost
 from fetchonce.cluster import jobs
 from fetchonce.cluster.jobs import Outcome
 from fetchonce.core.errors import Error, MissingExtra, StoreError, UsageError
@@ -74,34 +75,40 @@ class Runner:
         self.runs.add(run)
         try:
             with suppress(_Withdrawn):
-                self._post(run, self._outcome(run, unit_id, unit))
+                self._post(run, unit_id, self._outcome(run, unit_id, unit))
         finally:
             self.runs.discard(run)
 
-    def _outcome(self, run: Run, unit_id: str, unit: Json) -> Outcome:
+    def _outcome(self, run: Run, unit_id: str, unit: Json) -> bytes:
         try:
-            function, shared = self._insist(run, lambda: self._job(run.job))
-            starts = self._count(run, 1)
-            if starts > MAX_STARTS:
-                message = f"given up: a worker died each of the {MAX_STARTS} times that it ran this"
-                return Outcome(unit_id, "lost", message)
-            # A death is held against all the units of its process. So that the harmless ones are
-            # not given up with the one that kills, those under suspicion run one at a time.
-            is_suspect = starts >= _SUSPECT_FROM_START
-            if is_suspect:
-                self._count(run, -1)
-            with self._suspects if is_suspect else nullcontext():
-                if is_suspect:
-                    self._count(run, 1)
-                return Outcome(unit_id, "done", function(shared, unit, run))
+            return Outcome(unit_id, "done", self._result(run, unit)).encode()
         except _Withdrawn:
             raise
+        except UnitLost as error:
+            verdict, problem = "lost", str(error)
         except Error as error:
             verdict = "usage" if isinstance(error, UsageError | MissingExtra) else "failed"
-            return Outcome(unit_id, verdict, self._signed(str(error)))
-        except Exception as error:
+            problem = self._signed(str(error))
+        except BaseException as error:  # A unit without an outcome would be sent again for ever.
             log.warn(mask_values(traceback.format_exc(), self._secrets))
-            return Outcome(unit_id, "lost", self._signed(f"{type(error).__name__}: {error}"))
+            verdict, problem = "lost", self._signed(f"{type(error).__name__}: {error}")
+        return Outcome(unit_id, verdict, problem).encode()
+
+    def _result(self, run: Run, unit: Json) -> Json:
+        function, shared = self._insist(run, lambda: self._job(run.job))
+        starts = self._count(run, 1)
+        if starts > MAX_STARTS:
+            raise UnitLost(
+                f"given up: a worker died each of the {MAX_STARTS} times that it ran this"
+            )
+        if starts < _SUSPECT_FROM_START:
+            return function(shared, unit, run)
+        # A death is held against all the units of its process. So that the harmless ones are not
+        # given up with the one that kills, those under suspicion run one at a time.
+        self._count(run, -1)
+        with self._suspects:
+            self._count(run, 1)
+            return function(shared, unit, run)
 
     def _read_job(self, job: str) -> tuple[UnitFunction, Json]:
         found = jobs.read_job(self._link, job)
@@ -122,11 +129,10 @@ class Runner:
         run.is_counted = change > 0
         return starts
 
-    def _post(self, run: Run, outcome: Outcome) -> None:
+    def _post(self, run: Run, unit_id: str, encoded: bytes) -> None:
         def post(encoded: bytes) -> None:
             self._insist(run, lambda: jobs.post(self._link, run.job, run.message_id, encoded))
 
-        encoded = outcome.encode()
         try:
             if len(encoded) > MAX_OUTCOME_BYTES:
                 raise StoreError(f"the limit is {format_size(MAX_OUTCOME_BYTES)}")
@@ -134,7 +140,7 @@ class Runner:
         except StoreError as error:
             problem = f"Redis cannot carry a result of {format_size(len(encoded))}: {error}"
             with suppress(StoreError):
-                post(Outcome(outcome.unit_id, "lost", self._signed(problem)).encode())
+                post(Outcome(unit_id, "lost", self._signed(problem)).encode())
 
     def _insist(self, run: Run, call: Callable[[], T]) -> T:
         """Wait for a Redis that is away, and for a while for one that is full."""

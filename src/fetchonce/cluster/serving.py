@@ -13,13 +13,13 @@ from multiprocessing import connection
 from typing import TYPE_CHECKING, cast
 
 # The broker comes first, so that a missing library is blamed on the right extra.
-from fetchonce.cluster.broker import Broker, WorkerBroker  # isort: skip
+from fetchonce.cluster.broker import WorkerBroker  # isort: skip
 
 import dramatiq
 
 from fetchonce import log
-from fetchonce.cluster import jobs
-from fetchonce.cluster.layout import ACTOR, HEARTBEATS, JOB, QUEUE, Member, queue_of
+from fetchonce.cluster import jobs, members
+from fetchonce.cluster.layout import ACTOR, JOB, QUEUE
 from fetchonce.cluster.reaching import cannot_use
 from fetchonce.cluster.running import Runner
 from fetchonce.cluster.shared_turns import SharedTurnsStore
@@ -29,6 +29,7 @@ from fetchonce.store.redis_link import RedisLink
 from fetchonce.store.registry import open_store
 
 if TYPE_CHECKING:
+    from fetchonce.cluster.members import Member
     from fetchonce.core.store import Store
 
 FINISH_SECONDS = 5.0
@@ -74,10 +75,8 @@ class WorkerProcess:
         store = cast("Store", SharedTurnsStore(self._cache, self._link))
         self._runner = Runner(self._link, store, settings.environment)
         self._broker = WorkerBroker(address, member.name)
-        self._maintainer = Broker(address, member.name, maintains=True)
-        dramatiq.actor(
-            self._runner.run_unit, actor_name=ACTOR, queue_name=QUEUE, broker=self._broker
-        )
+        declare = dramatiq.actor(actor_name=ACTOR, queue_name=QUEUE, broker=self._broker)
+        declare(self._runner.run_unit)
         self._worker = dramatiq.Worker(
             self._broker, worker_threads=settings.threads, worker_timeout=200
         )
@@ -97,7 +96,7 @@ class WorkerProcess:
                 self._is_cut_off, self._settled_at = False, time.monotonic() + _SETTLE_SECONDS
                 log.warn(f"Redis at {self._link.address.shown} answers again")
             if time.monotonic() > self._settled_at:
-                self._recover_from_the_dead()
+                members.recover_from_the_dead(self._link)
         except Error as error:
             if not self._is_cut_off:
                 self._is_cut_off = True
@@ -123,32 +122,23 @@ class WorkerProcess:
             self._broker.command("ack", QUEUE, message_id)
         self._strays = strays
 
-    def _recover_from_the_dead(self) -> None:
-        # Dramatiq's maintenance scans all keys for each dead process whose queue is another, so
-        # it is run here, on the right queue, and not by chance on any.
-        dead = jobs.members(self._link, dead=True)
-        for queue in {queue_of(member.release) if member else QUEUE for member in dead}:
-            self._maintainer.command("qsize", queue)
-
     def leave(self) -> bool:
         """Finish or hand back every unit. Gives whether they have all ended."""
         broker, runs = self._broker, self._runner.runs
         broker.is_leaving = True
         self._wait_for_units(FINISH_SECONDS)
-        self._worker.stop(timeout=0)
+        broker.fall_silent()
+        unfinished = runs.copy()
+        for run in unfinished:
+            run.is_over = True
         with suppress(Error):
-            for run in runs.copy():
+            for run in unfinished:
                 if run.is_counted:  # This was no death.
                     jobs.count_start(self._link, run.job, run.message_id, -1)
-            broker.do_requeue(QUEUE, *broker.held.copy())
-        for run in runs.copy():
-            run.is_over = True
+            members.declare_dead(self._link, broker.broker_id)
         self._wait_for_units(_WIND_DOWN_SECONDS)
-        broker.fall_silent()
         with suppress(Error):
             self._cache.close()
-            if not self._link.call("EXISTS", broker.taken_key):
-                self._link.call("ZREM", HEARTBEATS, broker.broker_id)
         return not runs
 
     def _wait_for_units(self, seconds: float) -> None:

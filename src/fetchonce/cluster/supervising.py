@@ -9,7 +9,8 @@ from contextlib import suppress
 from multiprocessing import connection
 
 from fetchonce import log
-from fetchonce.cluster.layout import HEARTBEATS, Member, new_token
+from fetchonce.cluster.layout import new_token
+from fetchonce.cluster.members import Member, declare_dead
 from fetchonce.cluster.serving import WorkerSettings, serve
 from fetchonce.core.errors import Error
 from fetchonce.core.version import VERSION
@@ -25,7 +26,12 @@ class _Child:
         self.member = Member(VERSION, worker, settings.threads, new_token())
         theirs, self.lifeline = context.Pipe(duplex=False)
         self.process = context.Process(target=serve, args=(settings, self.member, theirs))
-        self.process.start()
+        # It inherits this, and so prints no traceback for a Ctrl-C that comes while it starts.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            self.process.start()
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         self.started_at = time.monotonic()
         theirs.close()
 
@@ -68,6 +74,5 @@ def _stop(children: list[_Child], link: RedisLink) -> None:
 
 
 def _declare_dead(link: RedisLink, child: _Child) -> None:
-    """Age its heartbeat, so that its units are queued again without the usual wait."""
-    with suppress(Error):
-        link.call("ZADD", HEARTBEATS, "XX", 0, child.member.name)
+    with suppress(Error):  # Without Redis, its silence will tell.
+        declare_dead(link, child.member.name)

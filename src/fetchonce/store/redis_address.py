@@ -14,7 +14,7 @@ from fetchonce.extras import needs_extra
 with needs_extra("redis"):
     from redis.connection import Connection, SSLConnection, parse_url
 
-_TIMEOUTS = ("socket_timeout", "socket_connect_timeout")
+_TIMEOUTS = {"socket_timeout": 3.0, "socket_connect_timeout": 1.5}
 _PARAMETERS = ("db", "username", "password", *_TIMEOUTS)
 _TLS_PARAMETERS = (
     *("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password"),
@@ -48,7 +48,7 @@ class RedisAddress:
             raise UsageError("ssl_cert_reqs in a Redis URL takes none, optional or required")
 
         self.connection_class = given.pop("connection_class", Connection)
-        self.arguments: dict[str, Any] = {"port": 6379, "db": 0, "protocol": 2}
+        self.arguments: dict[str, Any] = {"port": 6379, "db": 0, "protocol": 2, **_TIMEOUTS}
         """For `connection_class`."""
         if self.connection_class is SSLConnection:
             # Before redis-py 6, any host's certificate would do.

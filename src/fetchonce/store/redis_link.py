@@ -17,13 +17,12 @@ with needs_extra("redis"):
     from redis import exceptions
 
 if TYPE_CHECKING:
-    from redis.connection import Connection
-
     from fetchonce.store.redis_address import RedisAddress
 
 Argument = bytes | str | int | float
+_Connection = Any
+"""redis-py's, most of whose methods have no types."""
 
-TIMEOUTS = {"socket_connect_timeout": 1.5, "socket_timeout": 3.0}
 # After a failure, calls fail at once for this many times as long as it took.
 _PAUSE_FACTOR, _MAX_PAUSE = 10, 30.0
 _MAX_IDLE = 64
@@ -47,7 +46,7 @@ class RedisLink:
 
     def __init__(self, address: RedisAddress) -> None:
         self.address = address
-        self._idle: list[Connection] = []
+        self._idle: list[_Connection] = []
         self._failure = ""
         self._pause = 0.0
         self._paused_until = 0.0
@@ -74,7 +73,8 @@ class RedisLink:
         """The reply to a command that is already packed, or a list of `count` replies."""
         started = time.monotonic()
         if self._failure:
-            self.refuse_if_paused()
+            if started < self._paused_until:
+                raise Unreachable(self._failure)
             self._paused_until = started + self._pause  # One caller tries for all.
         try:
             try:
@@ -96,11 +96,7 @@ class RedisLink:
             self.close()
             raise Unreachable(self._failure) from error
 
-    def refuse_if_paused(self) -> None:
-        if self._failure and time.monotonic() < self._paused_until:
-            raise Unreachable(self._failure)
-
-    def _exchange(self, connection: Connection, packed: bytes, count: int | None) -> Any:
+    def _exchange(self, connection: _Connection, packed: bytes, count: int | None) -> Any:
         try:
             # The timeout is for each piece, so that a large value can cross a slow network.
             pieces = (packed,) if len(packed) <= _PIECE_BYTES else _pieces(packed)
@@ -119,9 +115,9 @@ class RedisLink:
             connection.disconnect()
         return reply
 
-    def _connect(self) -> Connection:
+    def _connect(self) -> _Connection:
         address = self.address
-        connection: Connection = address.connection_class(**TIMEOUTS | address.arguments)
+        connection: _Connection = address.connection_class(**address.arguments)
         try:
             connection.send_command("HGET", META, "format")
             self._check_format(connection.read_response())
