@@ -33,13 +33,13 @@ class NetworkError(Error):
 
     transient = True
     """Whether another attempt is worth making at once."""
+    unresolved = False
+    """Whether the host's name was not found."""
 
 
 class Timeout(NetworkError, TimeoutError):
     """The server was silent for longer than `timeout`."""
 
-    unresolved = False
-    """Whether the host's name was not found."""
     transient = False
 
 
