@@ -1,0 +1,81 @@
+"""`CachedSession`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from fetchonce.integrations.aiohttp.hop import AiohttpHop
+from fetchonce.integrations.bridge.async_hop import finish_refreshes
+from fetchonce.integrations.bridge.callers import retire
+from fetchonce.integrations.bridge.terms import Bridge, take_options, take_own
+
+
+@dataclass(slots=True)
+class _Middleware:
+    bridge: Bridge
+    given: Mapping[str, object]
+    read_bufsize: int
+    auto_decompress: bool
+
+    def __call__(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> Any:
+        hop = AiohttpHop(self.bridge, request, send, self.read_bufsize)
+        return hop.respond(self.given, decodes=self.auto_decompress)
+
+
+def add_cache(
+    named: dict[str, Any],
+    session: aiohttp.ClientSession,
+    bridge: Bridge,
+    given: Mapping[str, object],
+) -> None:
+    """Change a call's keyword arguments so that it is cached, with `given` as its options."""
+    decodes, others = named.get("auto_decompress"), named.get("middlewares")
+    cache = _Middleware(
+        bridge,
+        given,
+        named.get("read_bufsize") or session._read_bufsize,
+        session.auto_decompress if decodes is None else decodes,
+    )
+    # It comes last, so that it sees the credentials that other middlewares add.
+    named["middlewares"] = (*((session._middlewares if others is None else others) or ()), cache)
+    named["auto_decompress"] = False
+
+
+def has_cache(named: Mapping[str, Any]) -> bool:
+    """Whether a call with these keyword arguments already goes through a cache."""
+    return any(isinstance(other, _Middleware) for other in named.get("middlewares") or ())
+
+
+class _Subclassable:
+    def __init_subclass__(cls) -> None:
+        """In place of aiohttp's, which warns of every subclass."""
+
+
+class CachedSession(_Subclassable, aiohttp.ClientSession):
+    """An `aiohttp.ClientSession` behind the cache. It takes the options, and so does each call."""
+
+    ATTRS = aiohttp.ClientSession.ATTRS | {"_bridge", "_own_jar"}
+    _connector = None  # For aiohttp's `__del__`, should an option be refused.
+
+    def __init__(self, base_url: Any = None, **options: Any) -> None:
+        own = take_own(options, aiohttp.ClientSession)
+        self._bridge = Bridge(options)
+        super().__init__(base_url, **own)
+        self._own_jar = self.cookie_jar if own.get("cookie_jar") is None else None
+
+    def _request(self, method: str, str_or_url: Any, **named: Any) -> Any:
+        add_cache(named, self, self._bridge, take_options(named))
+        return super()._request(method, str_or_url, **named)
+
+    async def close(self) -> None:
+        try:
+            await finish_refreshes(self)
+            await asyncio.to_thread(self._bridge.close)
+        finally:
+            retire(self._own_jar)
+            await super().close()

@@ -1,0 +1,1 @@
+"""What the integrations of requests, httpx and aiohttp share. It imports none of them."""

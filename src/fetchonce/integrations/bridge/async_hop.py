@@ -1,0 +1,132 @@
+"""A hop of a library that runs on an event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import time
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from fetchonce import log
+from fetchonce.client.driver import AsyncSender, run_async
+from fetchonce.client.senders import ASYNC_SENDER
+from fetchonce.core.flow import exchange
+from fetchonce.integrations.bridge.body import AsyncBody
+from fetchonce.integrations.bridge.hop import BaseHop, Edits, LibraryError, R, is_sending
+
+if TYPE_CHECKING:
+    from fetchonce.client.gateway import Gateway
+    from fetchonce.core.cookies import Session
+    from fetchonce.core.messages import Reply, Request
+    from fetchonce.core.steps import Background, Send
+
+_refreshes: WeakKeyDictionary[object, dict[bytes, asyncio.Task[None]]] = WeakKeyDictionary()
+"""By the owner of the connections that they use, and then by key."""
+
+
+async def finish_refreshes(owner: object) -> None:
+    """To be awaited before `owner` closes its connections."""
+    if tasks := _refreshes.get(owner):
+        await asyncio.wait(tasks.values())
+
+
+class AsyncHop(BaseHop[R, AsyncBody], AsyncSender):
+    _refresh_due: Background | None = None
+
+    async def transmit(self, edits: Edits) -> R:
+        """Send the request with these changes, and leave the body unread."""
+        raise NotImplementedError
+
+    async def close_live(self, live: R) -> None:
+        raise NotImplementedError
+
+    async def answer(self, request: Request, session: Session) -> R:
+        options, gateway, _ = self.terms
+        flow = exchange(request, options, session, time.time())
+        try:
+            response = await run_async(flow, gateway, self)
+        except LibraryError as error:
+            failure = error
+        except BaseException:
+            await self._discard()
+            raise
+        else:
+            if self._refresh_due is not None:
+                await self._start_refresh(self._refresh_due)
+            if self.live is not None and response.from_cache:
+                await self._discard()
+            return self._answered(response)
+        return self._failed(failure)
+
+    async def pass_on(self, method: str, url: str) -> R:
+        """Send a request that is left alone."""
+        self._refuse_if_offline(method, url)
+        return self._marked_unstored(await self._transmit_once({}), "bypass")
+
+    async def send(self, step: Send) -> Reply:
+        await self._discard()
+        if step.options.render:
+            return await ASYNC_SENDER.send(step)
+        try:
+            own = await self._transmit_once(step.edits)
+        except Exception as error:
+            if self.is_network_error(error):
+                raise self._for_flow(error) from error
+            raise
+        body = self.open_body(own)
+        self.live = own, body
+        try:
+            await self.read_ahead(step, body)
+            return self._reply(step, body)
+        finally:
+            if step.whole:
+                await self._discard()
+
+    async def read_ahead(self, step: Send, body: AsyncBody) -> None:
+        if self._reads_ahead(step, body):
+            await read_to_end(body)
+
+    def in_background(self, step: Background, gateway: Gateway) -> None:
+        self._refresh_due = step
+
+    async def refresh(self, step: Background) -> None:
+        await run_async(step.flow, self.terms.gateway, self)
+
+    async def _start_refresh(self, step: Background) -> None:
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:  # Under trio, no task may outlive the call that started it.
+            await self._refresh_quietly(step)
+            return
+        tasks = _refreshes.setdefault(self.owner, {})
+        if step.key not in tasks:
+            tasks[step.key] = loop.create_task(copy.copy(self)._refresh_quietly(step))
+            tasks[step.key].add_done_callback(lambda _: tasks.pop(step.key))
+
+    async def _refresh_quietly(self, step: Background) -> None:
+        try:
+            await self.refresh(step)
+        except Exception as error:  # Nobody is waiting for it, and the stale copy stays.
+            log.debug(f"a refresh in the background failed: {type(error).__name__}")
+
+    async def _transmit_once(self, edits: Edits) -> R:
+        token = is_sending.set(True)
+        try:
+            return await self.transmit(edits)
+        finally:
+            is_sending.reset(token)
+
+    async def _discard(self) -> None:
+        if self.live is not None:
+            (own, _), self.live = self.live, None
+            await self.close_live(own)
+
+
+async def read_to_end(body: AsyncBody) -> None:
+    """Read ahead, for as long as the body may yet be stored."""
+    try:
+        while body.is_arriving:
+            await body.step()
+    except Exception as error:
+        body.failure = error

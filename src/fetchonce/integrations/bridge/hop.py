@@ -1,0 +1,246 @@
+"""One request of another library, answered through the flow with that library's way to send."""
+
+from __future__ import annotations
+
+import copy
+import time
+from collections import Counter
+from collections.abc import Mapping
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from weakref import WeakKeyDictionary, WeakSet
+
+from fetchonce.client.driver import Sender, run
+from fetchonce.client.senders import SENDER
+from fetchonce.core.errors import InvalidURL, NetworkError, NotCached
+from fetchonce.core.flow import exchange
+from fetchonce.core.messages import Request
+from fetchonce.core.response import StreamingResponse
+from fetchonce.core.secrets import mask_text
+from fetchonce.core.urls import Url
+from fetchonce.integrations.bridge.body import BlockingBody, Body
+from fetchonce.integrations.bridge.hosts import is_link_local
+from fetchonce.store.forks import at_fork
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from fetchonce.client.gateway import Gateway
+    from fetchonce.core.cookies import Session
+    from fetchonce.core.messages import Pairs, Reply
+    from fetchonce.core.response import Response
+    from fetchonce.core.steps import Background, Send
+    from fetchonce.integrations.bridge.terms import Terms
+
+R = TypeVar("R")
+B = TypeVar("B", bound=Body)
+Edits = Mapping[str, str | None]
+
+outcomes: Counter[str] = Counter()
+"""How many responses of each `cache_status` this process has had."""
+is_sending = ContextVar("is_sending", default=False)
+"""True while a miss goes to the network, where `install()` must not cache it a second time."""
+
+
+_refreshes: WeakKeyDictionary[object, WeakSet[Future[object]]] = WeakKeyDictionary()
+"""By the owner of the connections that they use."""
+at_fork(child=_refreshes.clear)
+
+
+def finish_refreshes(owner: object) -> None:
+    """To be called before `owner` closes its connections."""
+    for refresh in list(_refreshes.pop(owner, ())):
+        refresh.exception()
+
+
+class LibraryError(NetworkError):
+    """A library's error, on its way through the flow. Its caller gets the original."""
+
+    def __init__(self, original: Exception, *, transient: bool) -> None:
+        super().__init__(type(original).__name__)
+        self.original = original
+        self.transient = transient
+
+
+def flow_request(
+    method: str, url: str, headers: Pairs, body: bytes | None, *, incidental: bool
+) -> Request | None:
+    """A request as the flow takes it, or None for one that is left alone.
+
+    `headers` are without the library's defaults.
+    """
+    try:
+        location = Url(url)
+    except InvalidURL:
+        return None
+    if incidental and is_link_local(location.hostname):
+        return None
+    for name, _ in headers:
+        if name.lower() == "upgrade":
+            return None
+    return Request(method, location, headers, body)
+
+
+class BaseHop(Generic[R, B]):
+    """`R` is the library's response. A subclass converts messages, and sends."""
+
+    terms: Terms
+    owner: object
+    """What holds the connections, and must call `finish_refreshes` before it closes them."""
+    in_memory = False
+    """Whether the caller is known to read the whole body at once."""
+    live: tuple[R, B] | None = None
+    """The last response from the network, with its body."""
+
+    def is_network_error(self, error: Exception) -> bool:
+        raise NotImplementedError
+
+    def is_lasting(self, error: Exception) -> bool:
+        """Whether a network error would only come again, or as with a timeout, take as long."""
+        raise NotImplementedError
+
+    def open_body(self, live: R) -> B:
+        raise NotImplementedError
+
+    def with_body(self, live: R, body: B) -> R:
+        """The live response, made to read from `body` and to have its headers."""
+        raise NotImplementedError
+
+    def rebuilt(self, response: Response) -> R:
+        """The library's response for one that it did not receive itself."""
+        raise NotImplementedError
+
+    def _refuse_if_offline(self, method: str, url: str) -> None:
+        if self.terms.options.offline:
+            raise NotCached(f"offline, and {method} {mask_text(url)} is never cached")
+
+    def _reads_ahead(self, step: Send, body: B) -> bool:
+        """Whether to read the body before the flow goes on, so that it learns of a failure."""
+        return step.whole or not body.head.has_body or (self.in_memory and self._is_read(step))
+
+    def _is_read(self, step: Send) -> bool:
+        # The flow must hear of a write's status, even if its body is cut off.
+        return step.request.method in ("GET", "HEAD") or step.options.cache_post
+
+    def _for_flow(self, error: Exception) -> LibraryError:
+        return LibraryError(error, transient=not self.is_lasting(error))
+
+    def _reply(self, step: Send, body: B) -> Reply:
+        if body.failure is not None:
+            raise self._for_flow(body.failure)
+        reply = body.reply()
+        if step.whole and reply.body is None:
+            raise NetworkError("the body is too large to store")
+        return reply
+
+    def _failed(self, failure: LibraryError) -> R:
+        if self.live is None:
+            raise failure.original
+        self.live[1].give_up()
+        return self._marked_unstored(self.with_body(*self.live), "miss")
+
+    def _answered(self, response: Response) -> R:
+        if self.live is None:
+            return self._marked(self.rebuilt(response), response)
+        own, body = self.live
+        if isinstance(response, StreamingResponse):
+            body.store_when_whole(response, self.terms.gateway, own)
+        return self._marked(own if body.is_untouched else self.with_body(own, body), response)
+
+    def _marked(self, own: Any, response: Response) -> R:
+        outcomes[response.cache_status] += 1
+        own.from_cache = response.from_cache
+        own.cache_status = response.cache_status
+        own.fetched_at = response.fetched_at
+        own.changed = response.changed
+        own.forget = response.forget
+        return own  # type: ignore[no-any-return]
+
+    def _marked_unstored(self, own: Any, status: str) -> R:
+        outcomes[status] += 1
+        own.from_cache = own.changed = False
+        own.cache_status = status
+        own.fetched_at = datetime.now(UTC)
+        own.forget = _forget_nothing
+        return own  # type: ignore[no-any-return]
+
+
+def _forget_nothing() -> None:
+    pass
+
+
+class Hop(BaseHop[R, BlockingBody], Sender):
+    """A hop of a blocking library."""
+
+    def transmit(self, edits: Edits) -> R:
+        """Send the request with these changes, and leave the body unread."""
+        raise NotImplementedError
+
+    def close_live(self, live: R) -> None:
+        raise NotImplementedError
+
+    def answer(self, request: Request, session: Session) -> R:
+        options, gateway, _ = self.terms
+        try:
+            response = run(exchange(request, options, session, time.time()), gateway, self)
+        except LibraryError as error:
+            failure = error
+        except BaseException:
+            self._discard()
+            raise
+        else:
+            if self.live is not None and response.from_cache:
+                self._discard()
+            return self._answered(response)
+        return self._failed(failure)
+
+    def pass_on(self, method: str, url: str) -> R:
+        """Send a request that is left alone."""
+        self._refuse_if_offline(method, url)
+        return self._marked_unstored(self._transmit_once({}), "bypass")
+
+    def send(self, step: Send) -> Reply:
+        self._discard()
+        if step.options.render:
+            return SENDER.send(step)
+        try:
+            own = self._transmit_once(step.edits)
+        except Exception as error:
+            if self.is_network_error(error):
+                raise self._for_flow(error) from error
+            raise
+        body = self.open_body(own)
+        self.live = own, body
+        try:
+            if self._reads_ahead(step, body):
+                _read_ahead(body)
+            return self._reply(step, body)
+        finally:
+            if step.whole:
+                self._discard()
+
+    def in_background(self, step: Background, gateway: Gateway) -> None:
+        Sender.in_background(copy.copy(self), step, gateway)  # This one is about to answer.
+        if refresh := gateway.refreshing.get(step.key):
+            _refreshes.setdefault(self.owner, WeakSet()).add(refresh)
+
+    def _transmit_once(self, edits: Edits) -> R:
+        token = is_sending.set(True)
+        try:
+            return self.transmit(edits)
+        finally:
+            is_sending.reset(token)
+
+    def _discard(self) -> None:
+        if self.live is not None:
+            (own, _), self.live = self.live, None
+            self.close_live(own)
+
+
+def _read_ahead(body: BlockingBody) -> None:
+    try:
+        while body.is_arriving:
+            body.step()
+    except Exception as error:
+        body.failure = error

@@ -1,0 +1,49 @@
+"""What a request's TLS settings mean for its key."""
+
+from __future__ import annotations
+
+import functools
+import os
+import ssl
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+
+class Tls(NamedTuple):
+    verifies: bool = True
+    certificate: str | None = None
+    """The file of the client's certificate."""
+
+
+VERIFIED = Tls()
+
+_certificates: WeakKeyDictionary[object, str] = WeakKeyDictionary()
+
+
+def tls_of(verify: object, cert: Any = None) -> Tls:
+    """From `verify` and `cert` as requests and httpx take them."""
+    if verify is True and not cert:
+        return VERIFIED
+    if isinstance(cert, tuple | list):
+        cert = cert[0]
+    certificate = os.fsdecode(cert) if cert else None
+    if not isinstance(verify, ssl.SSLContext):
+        return Tls(bool(verify), certificate)
+    verifies = verify.check_hostname and verify.verify_mode != ssl.CERT_NONE
+    # truststore's context hands everything on to a standard one.
+    return Tls(verifies, certificate or _certificates.get(getattr(verify, "_ctx", verify)))
+
+
+def _note_certificates() -> None:
+    """A client certificate is a credential, and a context cannot be asked whether it has one."""
+    load = ssl.SSLContext.load_cert_chain
+
+    @functools.wraps(load)
+    def load_and_note(context: ssl.SSLContext, certfile: Any, *rest: Any, **named: Any) -> None:
+        load(context, certfile, *rest, **named)
+        _certificates[context] = os.path.abspath(os.fsdecode(certfile))
+
+    ssl.SSLContext.load_cert_chain = load_and_note  # type: ignore[method-assign,assignment]
+
+
+_note_certificates()

@@ -1,0 +1,101 @@
+"""`install()`: the cache behind requests, httpx and aiohttp, wherever the program uses them."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from operator import attrgetter
+from threading import RLock
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import fetchonce.integrations.bridge.tls  # noqa: F401 (it notes certificates from now on)
+from fetchonce.integrations.bridge.terms import Bridge
+from fetchonce.integrations.import_hook import ImportHook
+from fetchonce.integrations.patches import PATCHES, Method
+
+if TYPE_CHECKING:
+    from fetchonce.core.options import OptionArguments
+
+_lock = RLock()
+_installed: list[Bridge] = []
+"""The last one is in force."""
+_replaced: dict[tuple[type, str], tuple[Method, Method]] = {}
+"""By class and name: the library's method, and what stands in its place."""
+
+
+class Installation:
+    """One call of `install()`. As a context manager, it puts back what was in force before."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _remove([self._bridge])
+
+
+def install(**options: Unpack[OptionArguments]) -> Installation:
+    """Cache all that requests, httpx, httpx2 and aiohttp fetch, in every thread.
+
+    It lasts until `uninstall()`, or to the end of a `with` block. A library is not imported for it.
+    """
+    bridge = Bridge(options, incidental=True)
+    with _lock:
+        _installed.append(bridge)
+        if len(_installed) == 1:
+            _hook.start()
+    return Installation(bridge)
+
+
+def uninstall() -> None:
+    """Undo every `install()`. If there was none, it does nothing."""
+    _remove(list(_installed))
+
+
+def _remove(bridges: list[Bridge]) -> None:
+    with _lock:
+        _installed[:] = [bridge for bridge in _installed if bridge not in bridges]
+        if not _installed:
+            _hook.stop()
+            for (owner, name), (original, ours) in list(_replaced.items()):
+                # Under another program's patch ours must stay, and hands every call on.
+                if vars(owner).get(name) is ours:
+                    setattr(owner, name, original)
+                    del _replaced[owner, name]
+    for bridge in bridges:
+        bridge.close()
+
+
+def _patch(library: ModuleType) -> None:
+    # By the module's own name, since `httpx` may be an alias of `httpx2`.
+    for path, replacement in PATCHES[library.__name__].items():
+        class_path, _, name = path.rpartition(".")
+        try:
+            owner = attrgetter(class_path)(library)
+        except AttributeError:
+            return  # A module of the user's that has the same name.
+        with _lock:
+            original = getattr(owner, name)
+            if original is not _replaced.get((owner, name), (None, None))[1]:
+                ours = _while_installed(replacement, original)
+                _replaced[owner, name] = original, ours
+                setattr(owner, name, ours)
+
+
+def _while_installed(replacement: Method, original: Method) -> Method:
+    def method(*arguments: Any, **named: Any) -> Any:
+        for bridge in _installed[-1:]:
+            return replacement(bridge, original, *arguments, **named)
+        return original(*arguments, **named)
+
+    async def async_method(*arguments: Any, **named: Any) -> Any:
+        return await method(*arguments, **named)
+
+    is_async = inspect.iscoroutinefunction(original)
+    return functools.wraps(original)(async_method if is_async else method)
+
+
+_hook = ImportHook(PATCHES.keys(), _patch)

@@ -1,0 +1,100 @@
+"""What `install()` puts in place of each library's methods.
+
+They sit where a library goes to the network, so that mock and in-process transports stay uncached.
+Each takes the bridge, the method that it replaces, and that method's arguments. It imports its
+integration when it is called, since it may be put in place while that is importing the library.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from fetchonce.integrations.bridge.hop import finish_refreshes, is_sending
+
+if TYPE_CHECKING:
+    from fetchonce.integrations.bridge.terms import Bridge
+
+Method = Callable[..., Any]
+
+
+def _requests_send(
+    bridge: Bridge, send: Method, adapter: Any, request: Any, *rest: Any, **named: Any
+) -> Any:
+    if is_sending.get():
+        return send(adapter, request, *rest, **named)
+    from fetchonce.integrations.requests.hop import RequestsHop, send_arguments
+
+    arguments = send_arguments(rest, named)
+    return RequestsHop(bridge, adapter, partial(send, adapter), request, arguments).respond()
+
+
+def _requests_settings(bridge: Bridge, merge: Method, *arguments: Any, **named: Any) -> Any:
+    from fetchonce.integrations.requests.environment import settings_for
+
+    return settings_for(merge, *arguments, **named)
+
+
+def _httpx_send(name: str, bridge: Bridge, send: Method, transport: Any, request: Any) -> Any:
+    if is_sending.get():
+        return send(transport, request)
+    from fetchonce.integrations.httpx_family.hop import AsyncHttpxHop, HttpxHop
+    from fetchonce.integrations.httpx_family.library import library_named, route_of
+
+    hop = HttpxHop if hasattr(transport, "handle_request") else AsyncHttpxHop
+    sending = partial(send, transport)
+    return hop(bridge, library_named(name), transport, sending, request).respond(
+        route_of(transport)
+    )
+
+
+def _aiohttp_request(
+    bridge: Bridge, request: Method, session: Any, *arguments: Any, **named: Any
+) -> Any:
+    from fetchonce.integrations.aiohttp.session import add_cache, has_cache
+
+    if not has_cache(named):
+        add_cache(named, session, bridge, {})
+    return request(session, *arguments, **named)
+
+
+def _close(bridge: Bridge, close: Method, owner: object, *arguments: Any, **named: Any) -> None:
+    """A refresh in the background needs the connections of the client that started it."""
+    finish_refreshes(owner)
+    close(owner, *arguments, **named)
+
+
+async def _async_close(
+    bridge: Bridge, close: Method, owner: object, *arguments: Any, **named: Any
+) -> None:
+    from fetchonce.integrations.bridge import async_hop
+
+    try:
+        await async_hop.finish_refreshes(owner)
+    finally:
+        await close(owner, *arguments, **named)
+
+
+def _httpx_patches(name: str) -> dict[str, Method]:
+    return {
+        "HTTPTransport.handle_request": partial(_httpx_send, name),
+        "HTTPTransport.close": _close,
+        "HTTPTransport.__exit__": _close,
+        "AsyncHTTPTransport.handle_async_request": partial(_httpx_send, name),
+        "AsyncHTTPTransport.aclose": _async_close,
+        "AsyncHTTPTransport.__aexit__": _async_close,
+    }
+
+
+PATCHES: dict[str, dict[str, Method]] = {
+    "requests": {
+        "adapters.HTTPAdapter.send": _requests_send,
+        "adapters.HTTPAdapter.close": _close,
+        "Session.merge_environment_settings": _requests_settings,
+    },
+    "httpx": _httpx_patches("httpx"),
+    "httpx2": _httpx_patches("httpx2"),
+    "aiohttp": {"ClientSession._request": _aiohttp_request, "ClientSession.close": _async_close},
+}
+"""By library, and then by the method's path in it."""
