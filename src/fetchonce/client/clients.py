@@ -70,7 +70,7 @@ class BaseClient:
         """Looks into this client's cache, and tends it."""
         from fetchonce.client.cache import Cache
 
-        return Cache(self._settings, self._template)
+        return Cache(self._settings, self._template, self._visitor())
 
     def _visitor(self) -> Visitor:
         return self._session

@@ -37,6 +37,8 @@ def exchange(
         entry = (yield from choose(query, entry)) or (yield from find_imported(query))
         if entry is not None and (response := (yield from _reuse(query, entry, now))):
             return response
+        if options.verify is False and (response := (yield from _reuse_verified(query, now))):
+            return response
     elif query.is_read:
         query.cause = causes.NO_STORE
     return (yield from _miss(query, entry, now))
@@ -75,6 +77,18 @@ def _reuse(query: Query, entry: Entry, now: float) -> Flow[Response | None]:
     if not (is_fresh or query.options.offline):
         yield Background(query.key, _refresh(query, entry))
     return hand_over(query, entry, response)
+
+
+def _reuse_verified(query: Query, now: float) -> Flow[Response | None]:
+    """A verified copy serves a caller who does not verify, but is never renewed by one."""
+    if not query.request.url.secure:
+        return None
+    strict = Query(query.request, query.options.overridden({"verify": True}), query.session)
+    entry = yield from find(strict)
+    if entry is None:
+        return None
+    is_fresh = not entry.expired and strict.policy.overdue(strict, entry, now) < 0
+    return (yield from _reuse(strict, entry, now)) if is_fresh or query.options.offline else None
 
 
 def _may_refresh_later(query: Query, entry: Entry, overdue: float) -> bool:

@@ -97,6 +97,8 @@ class Entry:
     IMPORTED = 128
     FOREIGN = 256
     """It is from another program's archive, and answers whatever headers a request has."""
+    PARSED = 512
+    """It holds what a spider made of a page. It goes with the page, and is never listed."""
 
     def __init__(
         self,

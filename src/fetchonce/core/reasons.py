@@ -109,6 +109,7 @@ def _absent(query: Query) -> Flow[str]:
         return "no stored entry matches"
     for prefix in (query.key[:RESOURCE_BYTES], query.key[:PAGE_BYTES]):
         rows: list[Row] = (yield ("neighbours", prefix, NEIGHBOURS)) or []
+        rows = [row for row in rows if not row.flags & Entry.PARSED]
         rows = [row for row in rows if row.key[:FAMILY_BYTES] != query.key[:FAMILY_BYTES]]
         if rows:
             rows.sort(key=lambda row: (row.method != query.request.method, -row.fetched_at))
@@ -124,13 +125,14 @@ def _other_family(query: Query, row: Row) -> str:
         return f"stored only for {row.method}"
     if (row.flags ^ flags) & Entry.RENDERED:
         return "stored only as rendered" if row.flags & Entry.RENDERED else "stored only unrendered"
-    if (row.flags ^ flags) & Entry.UNVERIFIED:
-        checked = "without" if row.flags & Entry.UNVERIFIED else "with"
-        return f"stored {checked} a check of the server's certificate"
+    if row.flags & ~flags & Entry.UNVERIFIED:
+        return "stored without a check of the server's certificate"
     if query.mix:
         return "this session has written to the site since, as a login does; try `--identity NAME`"
     if (row.flags ^ flags) & Entry.PRIVATE:
         return f"stored {'with' if row.flags & Entry.PRIVATE else 'without'} credentials"
+    if flags & ~row.flags & Entry.UNVERIFIED:
+        return "only a verified copy is stored, which has expired or is for another request"
     others = ["other credentials or another identity"] if flags & Entry.PRIVATE else []
     others += ["another body"] if query.request.body else []
     others += ["another way of rendering"] if flags & Entry.RENDERED else []

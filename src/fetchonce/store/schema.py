@@ -5,15 +5,16 @@ from __future__ import annotations
 import sqlite3
 
 from fetchonce.core.errors import CacheFormatError
+from fetchonce.core.messages import Entry
 from fetchonce.store.record import FORMAT
 
 TALLY_EVERY = 2048
 """Counting each new entry at once would write two more pages on every miss."""
 
-TALLIED = "(SELECT id FROM tallied)"
+_TALLIED = "(SELECT id FROM tallied)"
 _LAST_ID = "(SELECT coalesce(max(id), 0) FROM ledger)"
-MINUTE_OF = "CAST({}fetched_at / 60 AS INTEGER)"
-_GROUPS = {"hosts": "{}host", "minutes": MINUTE_OF}
+_GROUPS = {"totals": "0", "hosts": "{}host", "minutes": "CAST({}fetched_at / 60 AS INTEGER)"}
+_IS_RESPONSE = f"({{}}flags & {Entry.PARSED} = 0)"
 _ADD = (
     "ON CONFLICT (name) DO UPDATE SET entries = entries + excluded.entries,"
     " body_size = body_size + excluded.body_size, size = size + excluded.size"
@@ -23,15 +24,16 @@ _ADD = (
 def _count(row: str, sign: str) -> str:
     """A trigger's statements that add a ledger row to the tallies, or take it away."""
     names = {table: group.format(f"{row}.") for table, group in _GROUPS.items()}
+    amounts = f"{sign}{_IS_RESPONSE.format(f'{row}.')}, {sign}{row}.body_size, {sign}{row}.size"
     return "".join(
-        f"INSERT INTO {table} VALUES ({name}, {sign}1, {sign}{row}.body_size, {sign}{row}.size)"
-        f" {_ADD}; DELETE FROM {table} WHERE name = {name} AND entries = 0;"
+        f"INSERT INTO {table} VALUES ({name}, {amounts}) {_ADD};"
+        f" DELETE FROM {table} WHERE name = {name} AND size = 0;"
         for table, name in names.items()
     )
 
 
 # Uses are written to the narrow ledger, so that noting one never rewrites a body, and listing
-# never reads one. `hosts` and `minutes` add up the ledger's rows as far as the id in `tallied`.
+# never reads one. `totals`, `hosts` and `minutes` add up its rows as far as the id in `tallied`.
 _TABLES = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS entries (
@@ -45,6 +47,8 @@ CREATE TABLE IF NOT EXISTS previous (id INTEGER PRIMARY KEY, record BLOB NOT NUL
 CREATE TABLE IF NOT EXISTS notes (name BLOB PRIMARY KEY, value NOT NULL, until REAL NOT NULL)
     WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS hosts (name TEXT PRIMARY KEY, entries, body_size, size) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS hosts_by_size ON hosts (size);
+CREATE TABLE IF NOT EXISTS totals (name INTEGER PRIMARY KEY, entries, body_size, size);
 CREATE TABLE IF NOT EXISTS minutes (name INTEGER PRIMARY KEY, entries, body_size, size);
 CREATE TABLE IF NOT EXISTS tallied AS SELECT 0 AS id;
 CREATE TRIGGER IF NOT EXISTS entry_deleted AFTER DELETE ON entries BEGIN
@@ -52,22 +56,28 @@ CREATE TRIGGER IF NOT EXISTS entry_deleted AFTER DELETE ON entries BEGIN
     DELETE FROM previous WHERE id = old.id;
     UPDATE tallied SET id = {_LAST_ID} WHERE id > {_LAST_ID};
 END;
-CREATE TRIGGER IF NOT EXISTS row_deleted AFTER DELETE ON ledger WHEN old.id <= {TALLIED}
+CREATE TRIGGER IF NOT EXISTS row_deleted AFTER DELETE ON ledger WHEN old.id <= {_TALLIED}
 BEGIN {_count("old", "-")} END;
-CREATE TRIGGER IF NOT EXISTS row_changed AFTER UPDATE OF size ON ledger WHEN old.id <= {TALLIED}
+CREATE TRIGGER IF NOT EXISTS row_changed AFTER UPDATE OF size ON ledger WHEN old.id <= {_TALLIED}
 BEGIN {_count("new", "+")} {_count("old", "-")} END;
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 
 
+def untallied(table: str) -> str:
+    """A query for what a table of tallies still lacks, in that table's columns."""
+    return (
+        f"SELECT {_GROUPS[table].format('')} AS name, sum{_IS_RESPONSE.format('')} AS entries,"
+        f" sum(body_size) AS body_size, sum(size) AS size"
+        f" FROM ledger WHERE id > {_TALLIED} GROUP BY 1"
+    )
+
+
 def tally(connection: sqlite3.Connection) -> None:
     """Add the newest rows of the ledger to the tallies."""
-    for table, group in _GROUPS.items():
-        connection.execute(
-            f"INSERT INTO {table} SELECT {group.format('')}, count(*), sum(body_size), sum(size)"
-            f" FROM ledger WHERE id > {TALLIED} GROUP BY 1 {_ADD}"
-        )
+    for table in _GROUPS:
+        connection.execute(f"INSERT INTO {table} {untallied(table)} {_ADD}")
     connection.execute(f"UPDATE tallied SET id = {_LAST_ID}")
 
 

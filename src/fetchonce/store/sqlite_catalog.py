@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from array import array
 from contextlib import suppress
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from fetchonce.core.units import FOREVER, MINUTE
 from fetchonce.store import collector
 from fetchonce.store.record import DamagedEntry, is_sound, pack, unpack, unpack_previous
 from fetchonce.store.rows import key_range, put
-from fetchonce.store.schema import MINUTE_OF, TALLIED
+from fetchonce.store.schema import untallied
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
@@ -29,9 +30,6 @@ _ROWS = (
 _IDS_AT_ONCE = 20_000
 _FIRST_ROWS, _MOST_ROWS = 64, 4096
 _VERIFIED_AT_ONCE = 8 * 2**20
-_UNTALLIED = f"count(*), sum(body_size), sum(size) FROM ledger WHERE id > {TALLIED} GROUP BY 1"
-_HOSTS = f"(SELECT * FROM hosts UNION ALL SELECT host, {_UNTALLIED})"
-_MINUTES = f"(SELECT * FROM minutes UNION ALL SELECT {MINUTE_OF.format('')}, {_UNTALLIED})"
 
 
 class SQLiteCatalog:
@@ -88,7 +86,7 @@ class SQLiteCatalog:
         return None
 
     def add(self, versions: Sequence[tuple[Entry, Entry | None]]) -> None:
-        packed = [(entry, pack(entry), old and pack(old)) for entry, old in versions]
+        packed = [(entry, pack(entry), pack(old) if old else None) for entry, old in versions]
         now = time.time()
 
         def write(connection: Connection) -> None:
@@ -105,19 +103,25 @@ class SQLiteCatalog:
 
     def removable(self, now: float) -> Iterator[Removable]:
         self._store.save_uses()
-        size, totals = self.size(), self.totals()
-        if not totals.entries:
+        if not (totals := self.totals()).stored_size:
             return
-        earlier = self._read("SELECT total(length(record)) FROM previous")
+        earlier = self._read("SELECT total(length(record)) FROM previous")[0][0]
         # Keys, ledger rows and the unused ends of pages.
-        overhead = (size - totals.stored_size - earlier[0][0]) / totals.entries
-        for row in self._read(
-            "SELECT key, size + coalesce(length(previous.record), 0) + ?, fetched_at, used_at, keep"
-            " FROM ledger JOIN entries USING (id) LEFT JOIN previous USING (id) WHERE keep < ?"
-            " ORDER BY fetched_at + keep > ?, used_at, id",
-            *(overhead, FOREVER, now),
-        ):
-            yield Removable._make(row)
+        overhead = (self.size() - totals.stored_size - earlier) / max(totals.entries, 1)
+        order = "SELECT id FROM ledger WHERE keep < ? ORDER BY fetched_at + keep > ?, used_at, id"
+        ids = self._database.run(
+            lambda db: array("q", (row[0] for row in db.execute(order, (FOREVER, now))))
+        )
+        for start in range(0, len(ids), _MOST_ROWS):
+            part = ids[start : start + _MOST_ROWS]
+            found = self._read(
+                "SELECT id, key, size + coalesce(length(previous.record), 0) + ?, fetched_at,"
+                " used_at, keep FROM ledger JOIN entries USING (id) LEFT JOIN previous USING (id)"
+                f" WHERE id IN ({','.join(map(str, part))}) AND keep < ?",
+                *(overhead, FOREVER),
+            )
+            by_id = {row[0]: Removable._make(row[1:]) for row in found}
+            yield from filter(None, map(by_id.get, part))
 
     def verify(self, *, repair: bool) -> Iterator[bool]:
         for table, sizes in (
@@ -152,21 +156,30 @@ class SQLiteCatalog:
                 pass
 
     def totals(self) -> Totals:
-        sums = self._read(f"SELECT total(entries), total(body_size), total(size) FROM {_HOSTS}")
+        sums = self._read(
+            "SELECT total(entries), total(body_size), total(size)"
+            f" FROM (SELECT * FROM totals UNION ALL {untallied('totals')})"
+        )
         return Totals._make(map(int, sums[0] if sums else (0, 0, 0)))
 
     def largest_hosts(self, limit: int) -> list[tuple[str, int, int]]:
+        # A host that is neither among the largest nor has grown since cannot have become one.
         return self._read(
-            f"SELECT name, sum(entries), sum(size) FROM {_HOSTS}"
+            f"WITH newest AS ({untallied('hosts')}), contenders AS (SELECT name FROM newest"
+            " UNION SELECT * FROM (SELECT name FROM hosts ORDER BY size DESC LIMIT ?))"
+            " SELECT name, sum(entries), sum(size)"
+            " FROM (SELECT * FROM hosts WHERE name IN contenders UNION ALL SELECT * FROM newest)"
             " GROUP BY 1 ORDER BY 3 DESC, 1 LIMIT ?",
-            limit,
+            *(limit, limit),
         )
 
     def count_since(self, moments: Sequence[float]) -> list[int]:
-        sums = ", ".join(["total(entries) FILTER (WHERE name >= ?)"] * len(moments))
-        minutes = [moment // MINUTE for moment in moments]
-        counts = self._read(f"SELECT {sums} FROM {_MINUTES}", *minutes)
-        return list(map(int, counts[0])) if counts else [0] * len(moments)
+        sql = (
+            "SELECT (SELECT total(entries) FROM minutes WHERE name >= ?)"
+            f" + (SELECT total(entries) FROM ({untallied('minutes')}) WHERE name >= ?)"
+        )
+        counts = (self._read(sql, moment // MINUTE, moment // MINUTE) for moment in moments)
+        return [int(rows[0][0]) if rows else 0 for rows in counts]
 
     def size(self) -> int:
         return collector.used_bytes(self._database) if self._exists() else 0

@@ -1,0 +1,1 @@
+"""Exporting to WARC and HAR files, and importing from them."""
