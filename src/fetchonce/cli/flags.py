@@ -11,6 +11,14 @@ from fetchonce.core.options import OPTION_NAMES, parse_option
 _OPTIONAL_DURATION: dict[str, Any] = {"nargs": "?", "const": True, "metavar": "TIME"}
 _SWITCH: dict[str, Any] = {"action": "store_true"}
 
+
+class _Render(argparse.Action):
+    """A switch that leaves the selector of an earlier `--wait-for` in place."""
+
+    def __call__(self, parser: object, namespace: argparse.Namespace, *_: object) -> None:  # type: ignore[override]
+        namespace.render = namespace.render or True
+
+
 _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "cache": (
         "the cache's folder, or a redis:// URL (default: your user's cache folder)",
@@ -37,6 +45,15 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "rate": ("requests to each host, such as 5/s or 60/min", {}),
     "retries": ("further attempts after a failed read (default: 2)", {"metavar": "N"}),
+    "render": (
+        "load the page in a browser, and take it after its scripts have run",
+        {"action": _Render, "nargs": 0},
+    ),
+    "adblock": (
+        "an AdBlock list of what the browser must not load",
+        {"action": "append", "metavar": "FILE"},
+    ),
+    "browser": ("the Chromium to render with (default: the one installed)", {"metavar": "PATH"}),
     "max_size": ("the cache's size, which it remembers (default: 10GiB)", {"metavar": "SIZE"}),
     "max_body": ("the largest body to hold in memory (default: 128MiB)", {"metavar": "SIZE"}),
     "timeout": ("how long a server may be silent (default: 30s)", {"metavar": "TIME"}),
@@ -49,6 +66,17 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "cert": ("a client certificate with its key, in one PEM file", {"metavar": "FILE"}),
 }
 
+_OTHER_SPELLINGS: dict[str, tuple[list[str], dict[str, Any]]] = {
+    "render": (
+        ["--wait-for"],
+        {"metavar": "SELECTOR", "help": "render, and wait for the element with this CSS selector"},
+    ),
+    "verify": (
+        ["-k", "--insecure", "--no-verify"],
+        {"action": "store_false", "help": "do not check certificates"},
+    ),
+}
+
 
 def add_option_flags(
     parser: argparse.ArgumentParser, names: Collection[str] = OPTION_NAMES
@@ -58,16 +86,9 @@ def add_option_flags(
     for name, (explanation, details) in _FLAGS.items():
         if name in names:
             group.add_argument(_flag(name), default=None, help=explanation, **details)
-            if name == "verify":
-                group.add_argument(
-                    "-k",
-                    "--insecure",
-                    "--no-verify",
-                    dest=name,
-                    action="store_false",
-                    default=None,
-                    help="do not check certificates",
-                )
+            if name in _OTHER_SPELLINGS:
+                flags, details = _OTHER_SPELLINGS[name]
+                group.add_argument(*flags, dest=name, default=None, **details)
 
 
 def given_options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -20,6 +20,10 @@ class CurlSender(Sender):
         self._is_loaded = self._is_loaded or bool(import_module("fetchonce.net.blocking"))
 
     def send(self, step: Send) -> Reply:
+        if step.options.render:
+            from fetchonce.net.browser import rendering
+
+            return rendering.send(step)
         from fetchonce.net import blocking
 
         return blocking.send(step)
@@ -32,6 +36,10 @@ class AsyncCurlSender(AsyncSender):
         AsyncCurlSender._is_loaded = self._is_loaded or bool(import_module("fetchonce.net.evented"))
 
     async def send(self, step: Send) -> Reply:
+        if step.options.render:
+            from fetchonce.net.browser import rendering
+
+            return await rendering.send_async(step)
         from fetchonce.net import evented
 
         return await evented.send(step)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from fetchonce.core.errors import UsageError
@@ -44,6 +45,9 @@ class OptionArguments(TypedDict, total=False):
     secrets: str | Iterable[str] | None
     rate: str | float | None
     retries: int
+    render: bool | str | None
+    adblock: FilePath | bytes | Iterable[FilePath | bytes] | None
+    browser: FilePath | None
     max_size: int | str | None
     max_body: int | str
     timeout: Duration | tuple[Duration | None, Duration | None] | None
@@ -72,6 +76,9 @@ class Options:
     retries = 2
     render: bool | str = False
     """True, or the CSS selector of an element to wait for."""
+    adblock: tuple[bytes, ...] = ()
+    """The rules of each AdBlock list, in UTF-8."""
+    browser: str | None = None
     max_size: int | None = None
     max_body = 128 * 2**20
     timeout = (30.0, 30.0)
@@ -107,7 +114,11 @@ class Options:
     @property
     def rendering(self) -> str:
         """What tells one way of rendering a page from another, in its key."""
-        return repr(self.render)
+        if not self.adblock:
+            return repr(self.render)
+        from fetchonce.core.adblock import fingerprint
+
+        return f"{self.render!r} {fingerprint(self.adblock)}"
 
     def is_given(self, name: str) -> bool:
         return name in vars(self)
@@ -184,7 +195,7 @@ def _reject(value: object) -> object:
         return value
     try:
         pattern = re.compile(value)  # type: ignore[call-overload]
-    except (re.error, TypeError) as error:
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
         raise ValueError(f"a function or a regular expression ({error})") from None
     if not pattern.pattern:
         raise ValueError("a pattern that is not empty")
@@ -199,6 +210,23 @@ def _ignore(value: object) -> Callable[[str], bool] | None:
         return None
     pattern = re.compile("|".join(map(glob_pattern, names)), re.IGNORECASE)
     return lambda name: pattern.fullmatch(name) is not None
+
+
+def _render(value: object) -> bool | str:
+    with suppress(ValueError):
+        return _switch(value)
+    # The modes of `fetchonce words` would pass for selectors, and wait in vain.
+    if not isinstance(value, str) or value.strip() in ("", "auto", "always", "never"):
+        raise ValueError("true, false, or the CSS selector of an element to wait for")
+    return value.strip()
+
+
+def _adblock(value: object) -> tuple[bytes, ...]:
+    from fetchonce.core.adblock import read_rules
+
+    is_one = isinstance(value, str | bytes) or not isinstance(value, Iterable)
+    lists: Any = [value] if is_one else value
+    return tuple(rules if isinstance(rules, bytes) else read_rules(_path(rules)) for rules in lists)
 
 
 def _timeout(value: object) -> tuple[float, float]:
@@ -237,6 +265,9 @@ _CACHE_PARSERS: dict[str, Callable[[object], object]] = {
     "max_body": parse_size,
 }
 _PARSERS = _CACHE_PARSERS | {
+    "render": _render,
+    "adblock": _adblock,
+    "browser": _path,
     "timeout": _timeout,
     "follow_redirects": _switch,
     "proxy": _text,

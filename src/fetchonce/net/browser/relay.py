@@ -1,0 +1,103 @@
+"""Makes a page's requests for it, through libcurl."""
+
+from __future__ import annotations
+
+import asyncio
+from base64 import b64decode, b64encode
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from fetchonce.core.headers import Headers
+from fetchonce.core.keys import CONDITIONS
+from fetchonce.core.messages import Reply, Request
+from fetchonce.core.redirects import keeps_credentials
+from fetchonce.core.steps import Send
+from fetchonce.net import evented
+from fetchonce.net.sinks import MemorySink
+
+if TYPE_CHECKING:
+    from fetchonce.core.urls import Url
+    from fetchonce.net.browser.devtools import Message
+
+MAX_BYTES = 64 * 2**20
+"""Of anything that is handed to the browser, whose pipe takes 100 MB in one message."""
+
+_PER_HOST = 6
+_STREAM_SECONDS = 0.5
+_FOR_EVERY_HOST = frozenset({"user-agent", "accept-language"})
+_FOR_THE_PAGE_ALONE = CONDITIONS | {
+    *("accept", "content-type", "content-length", "cookie", "range", "if-range", "referer"),
+    *("cache-control", "pragma", "origin"),
+}
+
+
+class Relay:
+    def __init__(self, page: Send) -> None:
+        self._page = page
+        self._options = page.options.overridden({"max_body": min(page.options.max_body, MAX_BYTES)})
+        self._stranger_options = self._options.overridden({"cert": None})
+        self._slots: dict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(_PER_HOST)
+        )
+
+    def is_own(self, url: Url) -> bool:
+        """Whether a URL is of the page's origin, and so may see the caller's credentials."""
+        return keeps_credentials(self._page.request.url, url)
+
+    async def send(self, url: Url, asked: Message) -> Reply:
+        """`asked` is the request as DevTools describes it."""
+        is_own = self.is_own(url)
+        headers = {name.lower(): (name, value) for name, value in asked["headers"].items()}
+        for name, value in self._page.request.headers:
+            if (lowered := name.lower()) in _FOR_EVERY_HOST:
+                headers[lowered] = name, value
+            elif is_own and lowered not in _FOR_THE_PAGE_ALONE:
+                headers.setdefault(lowered, (name, value))
+        body = b"".join(
+            b64decode(part.get("bytes", "")) for part in asked.get("postDataEntries", ())
+        )
+        request = Request(asked["method"], url, list(headers.values()), body)
+        step = Send(request, {}, self._options if is_own else self._stranger_options, True)
+        async with self._slots[url.host]:
+            return await _whole_or_first_events(step)
+
+
+class _EventSink(MemorySink):
+    """Ends a stream of server-sent events a moment after the first one."""
+
+    def __init__(self, limit: float, patience: asyncio.Timeout) -> None:
+        super().__init__(limit)
+        self._patience = patience
+        self._is_stream = False
+
+    def begin(self, status: int, headers: Headers) -> None:
+        super().begin(status, headers)
+        self._is_stream = (headers.get("content-type") or "").startswith("text/event-stream")
+
+    def write(self, data: bytes) -> None:
+        super().write(data)
+        if self._is_stream and b"data:" in data and self._patience.when() is None:
+            self._patience.reschedule(asyncio.get_running_loop().time() + _STREAM_SECONDS)
+
+
+async def _whole_or_first_events(step: Send) -> Reply:
+    """The browser takes a body in one piece, so an endless stream would never reach the page."""
+    try:
+        async with asyncio.timeout(None) as patience:
+            sink = _EventSink(step.options.max_body, patience)
+            return await evented.send(step, sink)
+    except TimeoutError:
+        if not patience.expired():
+            raise
+        return sink.finish("")
+
+
+def as_fulfilment(reply: Reply) -> Message:
+    """A reply as the parameters of `Fetch.fulfillRequest`."""
+    lines = [f"{name}: {value}" for name, value in reply.headers.multi_items()]
+    return {
+        "responseCode": reply.status,
+        "responsePhrase": "Relayed",  # Without one, a status that Chromium doesn't know is refused.
+        "binaryResponseHeaders": b64encode("\0".join(lines).encode("latin-1")).decode(),
+        "body": b64encode(reply.body or b"").decode(),
+    }

@@ -1,0 +1,110 @@
+"""Sending with `render`: libcurl fetches the page, and a tab of the pool runs it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+from urllib.request import getproxies
+
+from fetchonce.core.decoding import too_large
+from fetchonce.core.errors import BodyTooLarge, NetworkError
+from fetchonce.core.keys import CONDITIONS
+from fetchonce.core.messages import Request
+from fetchonce.core.steps import Send
+from fetchonce.core.units import FOREVER
+from fetchonce.net import evented
+from fetchonce.net.browser import documents
+from fetchonce.net.browser.blocklist import Blocklist, load_blocklist
+from fetchonce.net.browser.devtools import Crashed, Refused
+from fetchonce.net.browser.installed import find_browser
+from fetchonce.net.browser.pool import Pool, pool_for
+from fetchonce.net.browser.relay import MAX_BYTES
+from fetchonce.net.browser.visit import Visit
+from fetchonce.net.loop_thread import run_in_background
+
+if TYPE_CHECKING:
+    from fetchonce.core.messages import Reply
+    from fetchonce.core.options import Options
+
+PAGE_SECONDS = 20.0
+# A page is tried again when the browser dies under it, but once only if its own tab does.
+_MAX_ATTEMPTS, _MAX_TAB_CRASHES = 10, 2
+_ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+
+
+def send(step: Send) -> Reply:
+    rendering = run_in_background(_render(step))
+    try:
+        return rendering.result()
+    finally:
+        rendering.cancel()  # After Ctrl-C.
+
+
+async def send_async(step: Send) -> Reply:
+    # The pool outlives the caller's event loop.
+    return await asyncio.wrap_future(run_in_background(_render(step)))
+
+
+async def _render(step: Send) -> Reply:
+    options = step.options
+    pool, blocklist = pool_for(find_browser(options.browser)), load_blocklist(options.adblock)
+    step = _as_browser(step, (await pool.chromium()).user_agent)
+    page = await evented.send(step)
+    if not documents.is_page(page):
+        return page
+    try:
+        if len(page.body or b"") > MAX_BYTES:
+            raise too_large(MAX_BYTES)
+        return await _run_page(pool, step, page, blocklist)
+    except (NetworkError, BodyTooLarge) as error:
+        error.args = (f"{options.shown(step.request.url)}: {error}",)
+        raise
+
+
+def _as_browser(step: Send, user_agent: str) -> Send:
+    """Without the cache's validators: the same source may show other data by now."""
+    edits = {name: value for name, value in step.edits.items() if name not in CONDITIONS}
+    own = step.request
+    headers = [pair for pair in own.headers if pair[0].lower() not in edits]
+    headers += [(name.title(), value) for name, value in edits.items() if value is not None]
+    given = {name.lower() for name, _ in headers}
+    defaults = [("User-Agent", user_agent), ("Accept", _ACCEPT)]
+    headers += [pair for pair in defaults if pair[0].lower() not in given]
+    return Send(Request(own.method, own.url, headers, own.body), {}, step.options, True)
+
+
+async def _run_page(pool: Pool, step: Send, page: Reply, blocklist: Blocklist) -> Reply:
+    options, tab_crashes = step.options, 0
+    is_direct = not (options.proxy or getproxies().keys() & {"http", "https", "all"})
+    owner = _owner(step), is_direct
+    for _ in range(_MAX_ATTEMPTS):
+        tab = None
+        try:
+            async with pool.tab(owner, step.request.url.host, allows_sockets=is_direct) as tab:
+                return await Visit(tab, step, page, blocklist, _time_limit(options)).render()
+        except Refused as refusal:
+            raise _failure(f"the page could not be rendered: {refusal}") from None
+        except Crashed:
+            tab_crashes += tab is not None and await tab.chromium.is_alive()
+            if tab_crashes == _MAX_TAB_CRASHES:
+                break
+    raise _failure("the page crashed the browser, or took too much memory")
+
+
+def _owner(step: Send) -> Hashable:
+    """Requests share tabs only if a server could not tell them apart."""
+    options = step.options
+    headers = frozenset(pair for pair in step.request.headers if pair[0].lower() != "referer")
+    return headers, options.proxy, options.verify, options.cert, options.adblock
+
+
+def _time_limit(options: Options) -> float:
+    is_set = options.is_given("timeout") and options.timeout[1] != FOREVER
+    return options.timeout[1] if is_set else PAGE_SECONDS
+
+
+def _failure(message: str) -> NetworkError:
+    error = NetworkError(message)
+    error.transient = False
+    return error

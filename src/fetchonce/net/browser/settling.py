@@ -1,0 +1,69 @@
+"""When a page has settled. It is told what happens and the time, and does no waiting itself."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+PATIENCE_SECONDS = 2.5
+"""How long timers and polling may go on without adding text."""
+_POLLING_REPEATS = 3
+# The browser never reports the end of a response that goes unread, or goes to a worker.
+_UNREPORTED_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a page says of itself, over all its frames."""
+
+    is_parsing: bool
+    is_still: bool
+    next_timer: float | None
+    """Seconds until the first timer is due."""
+    text_length: int
+    has_match: bool
+
+
+class Activity:
+    def __init__(self, now: float, request_seconds: float) -> None:
+        """A request that is silent for `request_seconds` is taken for a long poll."""
+        self._request_seconds = request_seconds
+        self._progress_at = now
+        self._longest_text = 0
+        self._answered: Counter[str] = Counter()
+        self._awaited: dict[str, tuple[str, float]] = {}
+        """Each request's address, and until when it is waited for."""
+
+    def began(self, request: str, url: str, now: float) -> None:
+        address = url.partition("?")[0]
+        self._awaited[request] = address, now + self._request_seconds
+
+    def answered(self, request: str, now: float) -> None:
+        if request in self._awaited:
+            self._awaited[request] = self._awaited[request][0], now + _UNREPORTED_SECONDS
+
+    def ended(self, request: str, now: float) -> None:
+        if request in self._awaited:
+            address, _ = self._awaited.pop(request)
+            self._answered[address] += 1
+            if self._answered[address] == 1:
+                self._progress_at = now
+
+    def pause(self, report: Report, now: float) -> float | None:
+        """How long nothing is expected of the page, or None if it has settled."""
+        # A clock or a carousel changes the text for ever, but soon stops making it longer.
+        if report.text_length > self._longest_text:
+            self._longest_text, self._progress_at = report.text_length, now
+        patience = self._progress_at + PATIENCE_SECONDS - now
+        pauses = [
+            patience if self._answered[address] >= _POLLING_REPEATS else until - now
+            for address, until in self._awaited.values()
+        ]
+        pauses = [pause for pause in pauses if pause > 0]
+        if not report.is_still and patience > 0:
+            pauses.append(0.0)
+        if report.next_timer is not None and max(report.next_timer, 0) < patience:
+            pauses.append(max(report.next_timer, 0))
+        if report.is_parsing or not report.has_match:
+            pauses.append(PATIENCE_SECONDS)
+        return min(pauses, default=None)

@@ -1,0 +1,151 @@
+// Runs in every frame before the page's own scripts, and tells what the page is still waiting for.
+(() => {
+  "use strict";
+  const TICK_MS = 4;
+  const QUIET_TICKS = 3;
+  const UNSEEN_WORK_MS = 1000;
+  const now = performance.now.bind(performance);
+  const later = setTimeout.bind(window);
+  const cancel = clearTimeout.bind(window);
+  const { apply, construct, getOwnPropertyDescriptor, defineProperty } = Reflect;
+  const Deferred = Promise;
+  const entries = performance.getEntriesByType.bind(performance);
+  const navigation = () => entries("navigation")[0];
+
+  /** Puts a proxy in the place of a method, a class or a getter, which the page can't tell apart. */
+  function intercept(owner, name, call) {
+    const property = owner && getOwnPropertyDescriptor(owner, name);
+    if (!property) return;
+    const part = property.get ? "get" : "value";
+    property[part] = new Proxy(property[part], {
+      apply: (original, self, given) => call(given, (...values) => apply(original, self, values)),
+      construct: (original, given, kind) =>
+        call(given, (...values) => construct(original, values, kind)),
+    });
+    defineProperty(owner, name, property);
+  }
+
+  function onUse(owner, names, notice) {
+    for (const name of names.split(" ")) {
+      intercept(owner, name, (given, proceed) => (notice(), proceed(...given)));
+    }
+  }
+
+  // When each timer is due, by its kind and id.
+  const due = new Map();
+
+  function watchTimers(kind, start, stop, repeats) {
+    intercept(window, start, ([callback, ...rest], proceed) => {
+      const delay = (kind === "timer" && Number(rest[0])) || 0;
+      function fire(...values) {
+        if (repeats) due.set(kind + id, now() + delay);
+        else due.delete(kind + id);
+        return typeof callback === "function" ? apply(callback, this, values) : (0, eval)(callback);
+      }
+      const id = proceed(fire, ...rest);
+      due.set(kind + id, now() + delay);
+      return id;
+    });
+    intercept(window, stop, ([id], proceed) => (due.delete(kind + id), proceed(id)));
+  }
+  watchTimers("timer", "setTimeout", "clearTimeout", false);
+  watchTimers("timer", "setInterval", "clearInterval", true);
+  watchTimers("frame", "requestAnimationFrame", "cancelAnimationFrame", false);
+  watchTimers("idle", "requestIdleCallback", "cancelIdleCallback", false);
+
+  // Nothing tells when these are done, so each use counts as a timer.
+  let unseenWork;
+  function allowTime() {
+    cancel(unseenWork);
+    due.set("unseen", now() + UNSEEN_WORK_MS);
+    unseenWork = later(() => due.delete("unseen"), UNSEEN_WORK_MS);
+  }
+  onUse(window, "WebSocket Worker", allowTime);
+  onUse(window.Worker?.prototype, "postMessage", allowTime);
+  onUse(window.IDBFactory?.prototype, "open", allowTime);
+  onUse(window.WebAssembly, "compile instantiate compileStreaming instantiateStreaming", allowTime);
+  onUse(window.SubtleCrypto?.prototype, "digest decrypt deriveKey deriveBits", allowTime);
+
+  // Layout is half the cost of a page, so it is put off until a script could see the difference.
+  const veil = new CSSStyleSheet();
+  veil.replaceSync(":root { display: none !important }");
+  if (window === top) document.adoptedStyleSheets = [veil];
+  function layOut() {
+    if (!veil.disabled) veil.disabled = true;
+  }
+  function awaitFrames() {
+    layOut();
+    requestAnimationFrame(() => requestAnimationFrame(() => {}));
+  }
+  const BOXES = "getBoundingClientRect getClientRects";
+  onUse(window, "getComputedStyle scroll scrollTo scrollBy getSelection", layOut);
+  onUse(Document.prototype, "elementFromPoint elementsFromPoint getAnimations", layOut);
+  onUse(Range.prototype, BOXES, layOut);
+  onUse(SVGGraphicsElement.prototype, "getBBox getCTM getScreenCTM", layOut);
+  onUse(SVGTextContentElement.prototype, "getComputedTextLength getSubStringLength", layOut);
+  onUse(HTMLElement.prototype, "offsetWidth offsetHeight offsetTop offsetLeft offsetParent", layOut);
+  onUse(HTMLElement.prototype, "innerText outerText focus", layOut);
+  onUse(Element.prototype, "clientWidth clientHeight scrollWidth scrollHeight scrollTop", layOut);
+  onUse(Element.prototype, `${BOXES} checkVisibility computedStyleMap scrollIntoView`, layOut);
+  onUse(IntersectionObserver.prototype, "observe", awaitFrames);
+  onUse(ResizeObserver.prototype, "observe", awaitFrames);
+
+  let hasChanged = true;
+  const observer = new MutationObserver(() => {
+    hasChanged = true;
+    if (frames.length) layOut(); // A frame takes its size from its parent's layout.
+  });
+  const roots = [];
+  function watchRoot(root) {
+    roots.push(root);
+    observer.observe(root, { childList: true, characterData: true, subtree: true });
+    return root;
+  }
+  watchRoot(document);
+  intercept(Element.prototype, "attachShadow", (given, proceed) => watchRoot(proceed(...given)));
+
+  // A tab serves many pages, and these are all that the browser can't clear from outside.
+  if (window === top && location.host && !document.referrer) {
+    if (navigation()?.type !== "reload") {
+      window.name = "";
+      try {
+        sessionStorage.clear();
+      } catch {} // A sandboxed page has none.
+    }
+  }
+  // A service worker would outlive the page, and answer for the next one.
+  intercept(window.ServiceWorkerContainer?.prototype, "register", () => new Deferred(() => {}));
+  intercept(window, "open", () => null);
+  intercept(window, "close", () => {});
+
+  function report(selector) {
+    let nextTimer = null;
+    due.forEach((time) => (nextTimer = Math.min(nextTimer ?? time, time)));
+    let textLength = 0;
+    roots.forEach((root) => (textLength += (root.documentElement ?? root).textContent?.length ?? 0));
+    return {
+      isParsing: document.readyState !== "complete" && !navigation()?.domContentLoadedEventStart,
+      nextTimer: nextTimer === null ? null : (nextTimer - now()) / 1000,
+      refresh: document.querySelector('meta[http-equiv="refresh" i]')?.content ?? "",
+      textLength,
+      hasMatch: !selector || roots.some((root) => root.querySelector(selector)),
+    };
+  }
+
+  /** Reports once the document has been still for a few ticks, or has changed for many. */
+  function reportWhenStill(selector) {
+    return new Deferred((resolve) => {
+      let quiet = 0;
+      let ticks = 0;
+      (function tick() {
+        quiet = hasChanged && ticks ? 0 : quiet + 1;
+        hasChanged = false;
+        const isStill = quiet > QUIET_TICKS && document.readyState === "complete";
+        if (quiet <= QUIET_TICKS && ++ticks < 10 * QUIET_TICKS) later(tick, TICK_MS);
+        else resolve({ ...report(selector), isStill });
+      })();
+    });
+  }
+
+  defineProperty(window, "__fetchonce", { value: Object.freeze({ report, reportWhenStill }) });
+})();
