@@ -1,0 +1,1 @@
+"""From a body to its words and links, in processes of their own."""
