@@ -93,6 +93,16 @@ def test_totals_follow_random_changes(store, entry):
     assert catalog.largest_hosts(2) == sorted(hosts, key=lambda host: -host[2])[:2]
 
 
+def test_parsed_objects_count_in_sizes_but_not_as_responses(store, entry):
+    catalog = store.catalog
+    store.save(entry(1), HOUR)
+    store.save(entry(2, flags=Entry.PARSED), HOUR)
+    assert catalog.totals()[:2] == (1, 8)
+    assert catalog.count_since([0]) == [catalog.largest_hosts(1)[0][1]] == [1]
+    store.delete(entry(2).key)
+    assert catalog.totals()[:2] == (1, 4)
+
+
 def test_what_has_expired_and_gone_unused_for_30_days_is_collected(store, entry, clock):
     for number, keep in enumerate([HOUR, HOUR, HOUR, HOUR, 90 * DAY, FOREVER]):
         store.save(entry(number), keep)

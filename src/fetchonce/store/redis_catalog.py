@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING, NamedTuple
 
 from fetchonce.core.catalog import Removable, Row, Totals
@@ -100,9 +101,8 @@ class RedisCatalog:
         """Redis frees the memory of what is removed by itself."""
 
     def totals(self) -> Totals:
-        entries, sums = self._link.call_many(
-            [("ZCARD", layout.IDS), ("HMGET", layout.META, "body_bytes", "record_bytes")]
-        )
+        (entries,) = self.count_since([-FOREVER])
+        sums = self._link.call("HMGET", layout.META, "body_bytes", "record_bytes")
         return Totals(entries, *(int(amount or 0) for amount in sums))
 
     def largest_hosts(self, limit: int) -> list[tuple[str, int, int]]:
@@ -115,7 +115,11 @@ class RedisCatalog:
         ]
 
     def count_since(self, moments: Sequence[float]) -> list[int]:
-        return self._link.call_many([("ZCOUNT", layout.FETCHED, at, "+inf") for at in moments])
+        every, parsed = (
+            self._link.call_many([("ZCOUNT", index, moment, FOREVER) for moment in moments])
+            for index in (layout.FETCHED, layout.PARSED)
+        )
+        return list(map(operator.sub, every, parsed))
 
     def size(self) -> int:
         return self._store.collector.read_limits()

@@ -11,6 +11,8 @@ its record's bytes, its body's, when it was fetched, its status, flags, method a
 FETCHED = "fetchonce:fetched"
 USED = "fetchonce:used"
 EXPIRY = "fetchonce:expiry"
+PARSED = "fetchonce:parsed"
+"""The part of `FETCHED` that is `Entry.PARSED`, and so does not count among the responses."""
 HOST_ENTRIES = "fetchonce:host-entries"
 HOST_BYTES = "fetchonce:host-bytes"
 # Prefixes

@@ -1,5 +1,6 @@
 """The Redis store's changes to entries, each one atomic, so that its indexes and sums agree."""
 
+from fetchonce.core.messages import Entry
 from fetchonce.core.store import FAMILY_BYTES, MAX_VARIANTS, RESOURCE_BYTES
 from fetchonce.store import redis_layout
 from fetchonce.store.record import FORMAT
@@ -30,6 +31,10 @@ local function ledger_row(id)
   return string.match(call('HGET', LEDGER, id) or '', '^(%S+) (%d+) (.*)$')
 end
 
+local function is_parsed(facts)
+  return bit.band(string.match(facts, '^%S+ %S+ %S+ %S+ (%d+)'), {Entry.PARSED}) > 0
+end
+
 -- Gives the cache's size afterwards.
 local function account(sign, previous, facts)
   local record, body = string.match(facts, '^(%d+) (%d+)')
@@ -37,8 +42,8 @@ local function account(sign, previous, facts)
   local function signed(amount) return string.format('%d', sign * amount) end
   call('HINCRBY', META, 'record_bytes', signed(record))
   call('HINCRBY', META, 'body_bytes', signed(body))
-  call('ZINCRBY', HOST_BYTES, signed(record), host)
-  if tonumber(call('ZINCRBY', HOST_ENTRIES, sign, host)) <= 0 then
+  if not is_parsed(facts) then call('ZINCRBY', HOST_ENTRIES, sign, host) end
+  if tonumber(call('ZINCRBY', HOST_BYTES, signed(record), host)) <= 0 then
     call('ZREM', HOST_ENTRIES, host)
     call('ZREM', HOST_BYTES, host)
   end
@@ -58,7 +63,7 @@ end
 -- Deleting comes first: a Redis that is out of memory lets a script go on once it has written.
 local function remove(id)
   local existed = call('UNLINK', ENTRY .. id, PREVIOUS .. id)
-  for _, index in ipairs({{IDS, FETCHED, USED, EXPIRY}}) do call('ZREM', index, id) end
+  for _, index in ipairs({{IDS, FETCHED, PARSED, USED, EXPIRY}}) do call('ZREM', index, id) end
   local keep, previous, facts = ledger_row(id)
   if keep then
     call('HDEL', LEDGER, id)
@@ -101,6 +106,7 @@ call('HSETNX', META, 'format', {FORMAT})
 call('HSET', LEDGER, id, table.concat({{keep, previous, facts}}, ' '))
 call('ZADD', IDS, 0, id)
 call('ZADD', FETCHED, fetched_at, id)
+if is_parsed(facts) then call('ZADD', PARSED, fetched_at, id) end
 note_use(id, now, keep, fetched_at)
 return {{account(1, previous, facts), call('HGET', META, 'max_size')}}
 """)
