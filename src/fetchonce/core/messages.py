@@ -43,7 +43,7 @@ class Request:
 class Reply:
     """A response as it arrived, but for its body, which is decoded."""
 
-    __slots__ = ("body", "headers", "is_receipt", "reason", "status")
+    __slots__ = ("body", "headers", "is_incomplete", "is_receipt", "reason", "status")
 
     def __init__(
         self,
@@ -61,6 +61,8 @@ class Reply:
         self.reason = reason
         self.is_receipt = is_receipt
         """Whether `body` describes a downloaded file that is too large to store."""
+        self.is_incomplete = False
+        """Whether it is a rendered page of which a part failed to load, and so is not stored."""
 
 
 class Entry:
