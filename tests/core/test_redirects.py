@@ -86,3 +86,12 @@ def test_a_secret_that_a_redirect_echoes_is_not_stored(origin, fetch, stored_byt
         assert fetch(url + "?api_key=hunter2").url == url + "/?api_key=hunter2"
     assert origin.count() == 2
     assert b"hunter2" not in stored_bytes()
+
+
+def test_a_body_with_a_secret_stays_at_its_origin(origin, new_origin, fetch):
+    other = new_origin()
+    url = origin.route("/a", lambda asked: redirect(other.url("/b"), 307))
+    with pytest.raises(fetchonce.InvalidURL, match="secret in the request's body"):
+        fetch(url, "POST", data={"code": "s3 cr/t"}, secrets="s3 cr/t")
+    assert other.count() == 0
+    assert fetch(url, "POST", data={"code": "plain"}, secrets="s3 cr/t").status_code == 404

@@ -53,6 +53,8 @@ class _FileSender(CurlSender):
     def send(self, step: Send) -> Reply:
         from fetchonce.net import blocking
 
+        if step.options.render:  # A DOM comes in one piece, which `place` writes.
+            return super().send(step)
         try:
             return blocking.send(self._file.asking(step), self._file)
         except CannotResume:
@@ -66,6 +68,8 @@ class _AsyncFileSender(AsyncCurlSender):
     async def send(self, step: Send) -> Reply:
         from fetchonce.net import evented
 
+        if step.options.render:
+            return await super().send(step)
         try:
             return await evented.send(self._file.asking(step), self._file)
         except CannotResume:

@@ -175,16 +175,7 @@ class PartialFile:
         )
 
     def holds(self, receipt: bytes) -> bool:
-        """Whether the target has the size and the hash that a receipt states."""
-        try:
-            size, content_hash, modified = receipt.decode().split()
-            found = self._target.stat()
-            return found.st_size == int(size) and (
-                found.st_mtime_ns == int(modified)
-                or _hash_of(self._target).hexdigest() == content_hash
-            )
-        except (OSError, ValueError):
-            return False
+        return matches_receipt(self._target, receipt)
 
     def place(self, response: Response) -> None:
         """Make the target hold the response's body. A file that already does is not touched."""
@@ -253,6 +244,18 @@ def _strong_validator(headers: Headers) -> str | None:
     """RFC 9110 §13.1.5."""
     tag = headers.get("etag")
     return tag if tag and not tag.startswith("W/") else headers.get("last-modified")
+
+
+def matches_receipt(target: Path, receipt: bytes) -> bool:
+    """Whether a file has the size and the hash that a receipt states."""
+    try:
+        size, content_hash, modified = receipt.decode().split()
+        found = target.stat()
+        return found.st_size == int(size) and (
+            found.st_mtime_ns == int(modified) or _hash_of(target).hexdigest() == content_hash
+        )
+    except (OSError, ValueError):
+        return False
 
 
 def _hash_of(path: Path) -> xxh3_128:

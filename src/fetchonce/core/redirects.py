@@ -43,6 +43,12 @@ def next_request(request: Request, status: int, target: Url, options: Options) -
         method, body = "GET", b""
         headers = [pair for pair in headers if not pair[0].lower().startswith("content-")]
     if not keeps_credentials(request.url, target):
+        text = body.decode(errors="replace") if body and options.secrets else ""
+        if mask_values(text, options.secrets) != text:
+            raise InvalidURL(
+                f"{options.shown(request.url)} redirects to {target.origin}, "
+                "where the secret in the request's body may not follow"
+            )
         headers = [
             (name, value)
             for name, value in headers

@@ -43,13 +43,19 @@ def may_be_secret(name: str) -> bool:
 def mask_values(text: str, secrets: Iterable[str]) -> str:
     """`text` with each of the given secrets masked, as written or percent-encoded."""
     for secret in sorted(secrets, key=len, reverse=True):
-        spellings = (
+        text = _spellings(secret).sub(MASK, text)
+    return text
+
+
+@lru_cache(maxsize=64)
+def _spellings(secret: str) -> re.Pattern[str]:
+    return re.compile(
+        "".join(
             f"(?:{re.escape(char)}|(?i:{''.join(f'%{byte:02x}' for byte in char.encode())})"
             + (r"|\+)" if char == " " else ")")
             for char in secret
         )
-        text = re.sub("".join(spellings), MASK, text)
-    return text
+    )
 
 
 def mask_text(text: str) -> str:
