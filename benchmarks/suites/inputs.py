@@ -1,0 +1,113 @@
+"""The core's paths on inputs and networks that nothing was tuned to."""
+
+import asyncio
+import json
+import os
+import random
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest.mock import patch
+
+import trustme
+
+import fetchonce
+from benchmarks import lab
+from benchmarks.suites.core import CACHEABLE, OURS, checker, opened, row, small_json
+from benchmarks.timing import microseconds_per_call
+
+HANDBOOK = Path("/usr/share/doc/debian-handbook/html")
+LATENCY, AT_ONCE = 0.02, 16
+
+
+def compare(name, folder, root, paths, extra="", listen="", unit="µs"):
+    with lab.nginx(root, CACHEABLE + extra, listen) as site, opened(folder) as getters:
+        bodies = {site.url + path: (root / path[1:]).read_bytes() for path in paths}
+        urls, check = list(bodies), checker(bodies)
+        misses = microseconds_per_call(getters, [urls[part::5] for part in range(5)], check)
+        hits = microseconds_per_call(getters, [urls] * 3, check)
+        assert site.requests == len(getters) * len(urls), "a hit reached the server"
+    divisor = 1000 if unit == "ms" else 1
+    return [
+        row(f"{kind}, {name}", unit, {who: t / divisor for who, t in times.items()}, 2)
+        for kind, times in (("Hit", hits), ("Miss and store", misses))
+    ]
+
+
+def other_site(folder, quick):
+    paths = lab.doc_pages(HANDBOOK, "debian-handbook")[:: 60 if quick else 3]
+    return compare("pages in many languages", folder, HANDBOOK, paths)
+
+
+def images(folder, quick):
+    lab.doc_pages(HANDBOOK, "debian-handbook")
+    found = sorted(HANDBOOK.glob("*/images/*.png"))[:: 60 if quick else 4]
+    paths = [f"/{path.relative_to(HANDBOOK).as_posix()}" for path in found]
+    return compare("PNG images", folder, HANDBOOK, paths)
+
+
+def large_json(folder, quick):
+    choose, paths = random.Random(2), [f"/{number}.json" for number in range(5 if quick else 10)]
+    (folder / "site").mkdir()
+    for path in paths:
+        rows = [
+            {"id": number, "city": f"City {choose.randrange(500)}", "price": choose.random()}
+            for number in range(16_000 if quick else 160_000)
+        ]
+        (folder / "site" / path[1:]).write_text(json.dumps(rows))
+    return compare("10 MB of JSON", folder, folder / "site", paths, unit="ms")
+
+
+def secure(folder, quick):
+    """fetchonce speaks HTTP/2 here, and the peers, as they come, HTTP/1.1."""
+    authority, pem = trustme.CA(), folder / "server.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    trusted = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(folder / "ca.pem"))
+    settings = f"ssl_certificate {pem}; ssl_certificate_key {pem}; gzip on;"
+    paths = lab.doc_pages()[:: 20 if quick else 1]
+    with patch.dict(os.environ, trusted):
+        name = "pages over TLS with gzip"
+        return compare(name, folder, lab.PYTHON_DOCS, paths, settings, "ssl http2")[1:]
+
+
+def latency(folder, quick):
+    small_json(folder / "site", 1)
+    port, count, times = lab.free_port(), 100 if quick else 1500, {}
+    server = [sys.executable, "-m", __name__, str(port), str(folder / "site" / "0.json")]
+    urls = [f"http://127.0.0.1:{port}/{number}" for number in range(count)]
+    with lab.serving(server, port), opened(folder) as getters, ThreadPoolExecutor(AT_ONCE) as pool:
+        for name, get in getters.items():
+            start, cpu = time.perf_counter(), time.process_time()
+            if name == OURS:
+                pages = fetchonce.fetch_many(urls, cache=folder / OURS, per_host=AT_ONCE)
+                sizes = [[len(page.content)] for page in pages]
+            else:
+                sizes = list(pool.map(get, [[url] for url in urls]))
+            times[name] = time.perf_counter() - start, time.process_time() - cpu
+            assert sizes == [[(folder / "site" / "0.json").stat().st_size]] * count
+    name = f"{count:,} misses with {LATENCY * 1000:.0f} ms of latency, {AT_ONCE} at once"
+    floor = f"`fetch_many`; the peers in threads. Waiting alone is {count * LATENCY / AT_ONCE:.2f}"
+    return [
+        row(name, "s", {who: both[0] for who, both in times.items()}, None, floor),
+        row("The same, CPU time", "s", {who: both[1] for who, both in times.items()}, 2),
+    ]
+
+
+async def serve_slowly(port, body):
+    head = f"HTTP/1.1 200 OK\r\nCache-Control: max-age=3600\r\nContent-Length: {len(body)}\r\n\r\n"
+
+    async def answer(reader, writer):
+        while line := await reader.readline():
+            if not line.strip():
+                await asyncio.sleep(LATENCY)
+                writer.write(head.encode() + body)
+
+    await (await asyncio.start_server(answer, "127.0.0.1", port)).serve_forever()
+
+
+MEASUREMENTS = [other_site, images, large_json, secure, latency]
+
+if __name__ == "__main__":
+    asyncio.run(serve_slowly(int(sys.argv[1]), Path(sys.argv[2]).read_bytes()))
