@@ -1,0 +1,36 @@
+site_name: fetchonce
+theme: readthedocs
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - index.md
+  - Use:
+      - demo.md
+      - fetching.md
+      - integrations.md
+      - migrating.md
+      - scrapy.md
+      - crawlee.md
+      - fetcher.md
+      - pipelines.md
+      - words.md
+      - rendering.md
+      - redis.md
+      - cluster.md
+      - inspecting.md
+      - archives.md
+  - Rules:
+      - caching.md
+      - cookies.md
+      - http-rules.md
+  - Reference:
+      - options.md
+      - api.md
+      - commands.md
+      - storage.md
+      - benchmarks.md
+      - architecture.md

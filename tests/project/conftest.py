@@ -1,0 +1,1 @@
+from support.redis_server import new_redis, redis_server  # noqa: F401
