@@ -37,6 +37,7 @@ class Workplace(Protocol):
 UnitFunction = Callable[[Json, Json, Workplace], Json]
 """Takes what all units of the job share, and one unit. Many threads call it at once.
 
+What they share has the core's `options`, or a list of those: see `travel`.
 It raises `fetchonce.Error` only for what would fail every unit, such as a missing browser.
 """
 

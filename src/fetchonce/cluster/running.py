@@ -15,6 +15,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, TypeVar
 
 from fetchonce import log
+from fetchonce.client.travel import options_for_workers
 from fetchonce.client.work import UnitLost
 from fetchonce.cluster import jobs
 from fetchonce.cluster.jobs import Outcome
@@ -114,11 +115,14 @@ class Runner:
         found = jobs.read_job(self._link, job)
         if found is None:
             raise _Withdrawn
-        kind, shared = found
+        kind, shared = found[0], json.loads(found[1])
         if kind not in _MODULES:
             raise UsageError(f"{kind!r} is no kind of work that a worker does")
+        options = shared["options"]
+        for given in options if isinstance(options, list) else [options]:
+            options_for_workers(given)  # Whoever wrote the job, it opens no file here.
         with needs_extra(kind):
-            return import_module(_MODULES[kind]).run_unit, json.loads(shared)
+            return import_module(_MODULES[kind]).run_unit, shared
 
     def _count(self, run: Run, change: int) -> int:
         starts = self._insist(

@@ -54,6 +54,7 @@ def serve(settings: WorkerSettings, member: Member, supervisor: connection.Conne
     # Unlike SIG_IGN, a handler is not inherited by a browser.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
+    os.environ.pop("FETCHONCE_TTL", None)  # How old a copy may be is for each job to say.
     log_to_terminal()
     process = WorkerProcess(settings, member)
     process.start()
