@@ -1,0 +1,171 @@
+"""One download through the cache: ask, check, and say what came."""
+
+from __future__ import annotations
+
+import asyncio
+import codecs
+import re
+import time
+from binascii import b2a_base64
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from fetchonce import log
+from fetchonce.client.driver import run_async
+from fetchonce.client.gateway import Gateway
+from fetchonce.client.senders import ASYNC_SENDER
+from fetchonce.core import errors
+from fetchonce.core.browse import Visitor, browse
+from fetchonce.core.options import Options
+from fetchonce.core.secrets import mask_values
+from fetchonce.core.sending import MAX_SILENT_WAIT
+from fetchonce.pipeline.asking import RequestMaker
+from fetchonce.pipeline.css import parse_html
+from fetchonce.pipeline.errors import Failure
+from fetchonce.pipeline.pacing import PacedSender
+from fetchonce.pipeline.parsing import parse_config
+from fetchonce.pipeline.reading import Reader, Reading
+from fetchonce.pipeline.variables import filled_option, variables_of
+
+if TYPE_CHECKING:
+    from fetchonce.client.work import Json, Workplace
+    from fetchonce.core.messages import Request
+    from fetchonce.core.response import Response
+    from fetchonce.pipeline.templates import Values
+
+_FAILURES = (
+    Failure,
+    errors.NetworkError,
+    errors.NotCached,
+    errors.BodyTooLarge,
+    errors.TooManyRedirects,
+    errors.InvalidURL,
+)
+"""What befalls one download. Any other error would befall them all."""
+
+_LINK = re.compile(r'<([^<>]*+)>((?:[^",<]|"[^"]*+")*+)')
+_RELATION = re.compile(r';\s*rel\s*=\s*("[^"]*"|[^\s;]*)', re.IGNORECASE)
+
+
+class Downloader:
+    """Serves the units of one job, on one event loop."""
+
+    def __init__(self, shared: Json, workplace: Workplace) -> None:
+        config = parse_config(shared["config"], shared["source"], warns=False)
+        variables = variables_of(config, workplace.environment)
+        self._items = config.items
+        self._maker = RequestMaker(config, variables)
+        self._gateway = Gateway(workplace.store)
+        self._options = [self._item_options(given, workplace) for given in shared["options"]]
+        self._readers = [
+            Reader(item, config.fields, is_rendered=bool(options.render))
+            for item, options in zip(config.items, self._options, strict=True)
+        ]
+        interval = shared["interval"]
+        self._sender = (
+            PacedSender(self._gateway, shared["name"], interval) if interval else ASYNC_SENDER
+        )
+        self._paused_until = 0.0
+
+    def _item_options(self, given: Json, workplace: Workplace) -> Options:
+        proxy, secrets = filled_option("proxy", given.get("proxy"), workplace.environment)
+        options = Options().overridden(given | {"proxy": proxy, "cache": workplace.store})
+        options.secrets += (*self._maker.secrets, *secrets)
+        return options
+
+    async def download(self, index: int, address: str, values: Values) -> Json:
+        options = self._options[index]
+        judge = _Judge(self._readers[index], values, options)
+        try:
+            request = self._maker.request(self._items[index], address, values)
+            response = await self._fetch(request, judge.options)
+            body, reading = judge.accept(response)
+        except _FAILURES as error:
+            return {"failure": mask_values(str(error), options.secrets)}
+        finally:
+            judge.options.reject = None  # The cycle would keep the body in memory.
+        outcome: Json = {"body": b2a_base64(body, newline=False).decode(), "reading": reading}
+        if follows := self._items[index].paging.next:
+            outcome["redirects"] = [hop.headers["location"] for hop in response.history]
+            if follows == "link" and (link := next_link(response.headers.get_list("link"))):
+                reading["next"] = link
+        return outcome
+
+    async def _fetch(self, request: Request, options: Options) -> Response:
+        """Nobody attends a pipeline, so it sits through the pauses that `fetch` would report."""
+        retries = options.retries
+        while True:
+            try:
+                # With a jar for each download, no file depends on the order of the requests.
+                flow = browse(request, options, Visitor(), time.time())
+                response = await run_async(flow, self._gateway, self._sender)
+            except errors.Throttled as error:
+                await self._pause(error)
+                continue
+            if not (retries and await self._was_told_to_wait(response)):
+                return response
+            retries -= 1
+
+    async def _was_told_to_wait(self, response: Response) -> bool:
+        if response.status_code not in (429, 503) or response.cache_status != "miss":
+            return False
+        held_off = ("held_off", response.location.host)
+        seconds: float = await asyncio.to_thread(self._gateway.call, held_off)
+        return seconds > MAX_SILENT_WAIT
+
+    async def _pause(self, error: errors.Throttled) -> None:
+        if error.retry_at > self._paused_until + 1:
+            self._paused_until = error.retry_at
+            log.warn(f"{error}; waiting")
+        await asyncio.sleep(min(error.retry_at - time.time(), 1.0))
+
+
+class _Judge:
+    """Stands in as `reject`, so that a response that fails a check is not stored."""
+
+    def __init__(self, reader: Reader, values: Values, options: Options) -> None:
+        self._reader, self._values, self._own_reject = reader, values, options.reject
+        self._accepted: tuple[bytes, bytes, Reading] | None = None
+        self.options = options.overridden({})
+        self.options.reject = self._rejects
+
+    def _rejects(self, response: Response) -> bool:
+        try:
+            self.accept(response)
+        except Failure:
+            return True
+        return False
+
+    def accept(self, response: Response) -> tuple[bytes, Reading]:
+        """The file's content, and what it says."""
+        if not 200 <= response.status_code < 300:
+            raise Failure(f"the server answered {response.status_code} {response.reason}".strip())
+        if self._own_reject is not None and self._own_reject(response):
+            raise Failure("reject marks it as a bad page")
+        if self._accepted is None or self._accepted[0] != response.content:
+            body = _self_describing(response, self._reader)
+            self._accepted = response.content, body, self._reader.read(body, self._values)
+        return self._accepted[1:]
+
+
+def _self_describing(response: Response, reader: Reader) -> bytes:
+    """The body, as UTF-8 if only its headers tell how to read it: a file has none."""
+    body, content_type = response.content, (response.headers.get("content-type") or "").lower()
+    if "charset=" not in content_type or "utf-8" in content_type:
+        return body
+    if reader.reads_json:
+        with suppress(UnicodeDecodeError):
+            return body.decode().encode()
+        return response.text.encode()
+    if reader.reads_html and parse_html(body).html != parse_html(response.text).html:
+        return codecs.BOM_UTF8 + response.text.encode()
+    return body
+
+
+def next_link(lines: list[str]) -> str | None:
+    """RFC 8288 §3."""
+    for target, parameters in _LINK.findall(", ".join(lines)):
+        relation = _RELATION.search(parameters)
+        if relation and "next" in relation[1].strip('"').lower().split():
+            return str(target).encode("latin-1").decode(errors="replace")
+    return None
