@@ -39,6 +39,7 @@ from fetchonce.core.units import FOREVER
 if TYPE_CHECKING:
     from fetchonce.core.headers import Headers
     from fetchonce.core.keys import Query
+    from fetchonce.core.pool import Pool
     from fetchonce.core.steps import Flow
     from fetchonce.core.urls import Url
 
@@ -81,6 +82,9 @@ _holders: WeakValueDictionary[tuple[object, str], _Grant] = WeakValueDictionary(
 
 class Session:
     """What the flow must remember about one cookie jar. Make one for each jar."""
+
+    pool: Pool | None = None
+    """The jars among which this one is picked at random, if it is."""
 
     def __init__(self, *, lasting: bool = True) -> None:
         self.lasting = lasting
@@ -194,14 +198,19 @@ def differing_cookie(query: Query, entry: Entry, stored: set[Trait], vary: list[
             ):
                 excused.add(cookie.name)
     by_value = "cookie" in vary or entry.flags & Entry.HAS_LOGIN
-    for kind, _, name in asked ^ stored:
+    pool = _easing_pool(query, entry)
+    for kind, mark, name in asked ^ stored:
+        is_default = pool and kind == COOKIE and mark in pool.defaults and entry.status in _PAGES
+        if is_default and not by_value and name not in asked_names & stored_names:
+            continue
         if name not in excused and (
             kind != VISITOR_ID
             or by_value
             # The redirect may have been for want of this cookie.
             or (entry.status in _TEMPORARY_REDIRECTS and name not in stored_names)
             or (
-                entry.flags & Entry.HAS_TOKEN and name not in asked_names and not _sets(entry, name)
+                entry.flags & Entry.HAS_TOKEN
+                and not (pool or name in asked_names or _sets(entry, name))
             )
         ):
             return name
@@ -217,12 +226,18 @@ def belongs_to_another(query: Query, entry: Entry) -> Flow[bool]:
         if _is_personal(cookie.name, cookie.value)
         and not (query.options.identity and query.mix and carried and carried.value_of(cookie.name))
     }
+    pool = _easing_pool(query, entry)
+    needed = set(marks) if entry.flags & Entry.HAS_TOKEN else set()
     if entry.flags & Entry.HAS_TOKEN:
         marks |= {mark for kind, mark, _ in split_traits(entry.traits) if kind == VISITOR_ID}
     marks -= carried.marked.keys() if carried else set()
     for mark in marks:
         claim = yield ("read_note", _claim_name(mark))
-        if claim not in (_COMMON, session.id) and (claim or _is_held_by_another(query, mark)):
+        if claim == _COMMON and pool is not None:
+            pool.common.add(mark)
+        elif claim not in (_COMMON, session.id) and (
+            claim or _is_held_by_another(query, mark, None if mark in needed else pool)
+        ):
             return True
     if marks and entry.flags & Entry.HAS_TOKEN:
         session.borrowed = session.borrowed or deque(maxlen=16)
@@ -232,7 +247,15 @@ def belongs_to_another(query: Query, entry: Entry) -> Flow[bool]:
 
 def replayed_headers(query: Query, entry: Entry, headers: Headers) -> Headers:
     """A hit's headers, less the cookies that would move the jar into another session."""
-    carried = query.cookies
+    carried, pool = query.cookies, _easing_pool(query, entry)
+    if pool is not None:
+        held = {
+            cookie.line
+            for mark, cookie in _handed_out(query, headers).items()
+            if _is_held_by_another(query, mark) and mark not in pool.common
+        }
+        lines = [line for line in headers.get_list("set-cookie") if line not in held]
+        headers = _with_set_cookies(headers, lines) if held else headers
     if carried is None:
         return headers
     stored_marks = {mark for _, mark, _ in split_traits(entry.traits)}
@@ -316,6 +339,8 @@ def receive(query: Query, status: int, headers: Headers, source: bytes) -> None:
 
 def note_common(query: Query, headers: Headers) -> Flow[None]:
     """Find out from a live response that a cookie which another jar has is nobody's own."""
+    if query.session.pool is not None:
+        yield from query.session.pool.note_defaults(query, _handed_out(query, headers))
     for mark, cookie in _handed_out(query, headers).items():
         if _is_personal(cookie.name, cookie.value) and not (
             query.cookies is not None and mark in query.cookies.marked
@@ -409,9 +434,16 @@ def _with_set_cookies(headers: Headers, lines: list[str]) -> Headers:
     return headers.without(("set-cookie",)).plus(("Set-Cookie", line) for line in lines)
 
 
-def _is_held_by_another(query: Query, mark: str) -> bool:
+def _easing_pool(query: Query, entry: Entry) -> Pool | None:
+    pool = query.session.pool
+    return pool if pool is not None and pool.eases(query, entry) else None
+
+
+def _is_held_by_another(query: Query, mark: str, but_for: Pool | None = None) -> bool:
     grant = _holders.get((query.options.cache, mark)) if query.session.lasting else None
-    return grant is not None and grant.holder != query.session.id
+    if grant is None or (but_for is not None and grant.holder in but_for.members):
+        return False
+    return grant.holder != query.session.id
 
 
 @lru_cache(maxsize=1024)

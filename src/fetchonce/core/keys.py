@@ -225,7 +225,8 @@ class Query:
     @property
     def may_match_siblings(self) -> bool:
         """Whether an entry under another key of the family could answer."""
-        return self.policy.follows_http or self.cookies is not None or "referer" in self.fields
+        has_cookies = self.cookies is not None or self.session.pool is not None
+        return self.policy.follows_http or has_cookies or "referer" in self.fields
 
     def difference(self, entry: Entry) -> str | None:
         """The header or cookie over which an entry of the same family is missed, if any."""

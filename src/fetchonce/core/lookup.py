@@ -27,6 +27,8 @@ def choose(query: Query, entry: Entry | None) -> Flow[Entry | None]:
     if not query.may_match_siblings:
         return None
     siblings: list[Entry] = (yield ("variants", query.key)) or []
+    if query.session.pool is not None:
+        yield from query.session.pool.recall_defaults(query, siblings)
     # RFC 9111 §4.1: of several that match, the most recent.
     key = next((other.key for other in siblings if query.difference(other) is None), None)
     if key is None and len(siblings) < MAX_VARIANTS:

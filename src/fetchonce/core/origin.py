@@ -65,7 +65,7 @@ def read(
     response = _live_response(
         query, reply, "bypass" if "no-store" in query.directives else "miss", now
     )
-    may_store = _may_store(query, reply.status, reply.headers, old)
+    may_store = not reply.is_incomplete and _may_store(query, reply.status, reply.headers, old)
     if reply.headers.sets_cookie and not in_background:
         cookies.receive(query, reply.status, reply.headers, query.key_for(reply.headers, 0))
 
