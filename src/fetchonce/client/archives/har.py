@@ -94,8 +94,9 @@ def _entries(file: BinaryIO) -> Iterator[Any]:
     if start != BOM_UTF8:
         file.seek(0)
     try:
-        yield from _built_entries(ijson.basic_parse(file, buf_size=_BUFFER_BYTES))
-    except (ijson.JSONError, UnicodeDecodeError, ArithmeticError) as error:
+        # Without `use_float`, a number of thousands of digits crashes ijson's C code.
+        yield from _built_entries(ijson.basic_parse(file, buf_size=_BUFFER_BYTES, use_float=True))
+    except (ijson.JSONError, UnicodeDecodeError) as error:
         cause = error.args[0] if error.args else ""
         cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(error)
         cause = cause.partition("\n")[0].rstrip(".")
@@ -162,7 +163,7 @@ def _capture(entry: dict[str, Any]) -> Capture | str:
     return Capture(
         method,
         _text(request["url"]),
-        _pairs(request.get("headers")) + [("Cookie", "")] * bool(request.get("cookies")),
+        _request_headers(request),
         _request_body(request),
         status,
         _text(response.get("statusText") or "").replace("\n", " "),
@@ -185,6 +186,17 @@ def _encoded_again(headers: Headers, text: str) -> tuple[Headers, bytes]:
         return headers, text.encode(declared or "utf-8")
     in_utf_8 = content_type.partition(";")[0] + "; charset=utf-8"
     return headers.replacing([("Content-Type", in_utf_8)]), text.encode()
+
+
+def _request_headers(request: dict[str, Any]) -> list[tuple[str, str]]:
+    """With those that some programs record only in other fields."""
+    headers = _pairs(request.get("headers"))
+    if request.get("cookies"):
+        headers.append(("Cookie", ""))
+    media_type = (request.get("postData") or {}).get("mimeType")
+    if media_type and all(name.lower() != "content-type" for name, _ in headers):
+        headers.append(("Content-Type", _text(media_type)))
+    return headers
 
 
 def _request_body(request: dict[str, Any]) -> bytes | None:

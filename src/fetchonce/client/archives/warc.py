@@ -1,4 +1,8 @@
-"""WARC files (ISO 28500). Reading is strict: a record that is cut off or altered is an error."""
+"""WARC files (ISO 28500). A record that is cut off or altered is an error.
+
+warcio would not do: it takes a `.warc.gz` that is cut early in a record for one that ends there,
+and it percent-encodes the header values that it writes, so that a replay would differ.
+"""
 
 from __future__ import annotations
 

@@ -14,6 +14,7 @@ from fetchonce.core.browse import browse
 from fetchonce.core.errors import NotCached
 from fetchonce.core.messages import Request
 from fetchonce.core.steps import CLOCK
+from fetchonce.store.record import DamagedEntry
 
 if TYPE_CHECKING:
     from fetchonce.core.browse import Visitor
@@ -71,4 +72,7 @@ def _pretend(store: Store, step: StoreCall) -> Any:
         return catalog.entries(arguments[:1])[0]
     if catalog is not None and not catalog.size():  # Asking the store would create it.
         return None
-    return getattr(store, name)(*arguments)
+    try:
+        return getattr(store, name)(*arguments)
+    except DamagedEntry:
+        return None

@@ -1,0 +1,141 @@
+"""The commands that look into a cache, as whole processes, on a small cache and on a large one."""
+
+import json
+import random
+import statistics
+import time
+from contextlib import closing
+
+from benchmarks import lab
+from benchmarks.report import Row
+from fetchonce.core.cookies import Session
+from fetchonce.core.headers import Headers
+from fetchonce.core.keys import Query
+from fetchonce.core.messages import Request
+from fetchonce.core.options import Options
+from fetchonce.core.urls import Url
+from fetchonce.store import Entry, open_store
+
+SMALL = 1000
+YEAR = 365 * 86400
+HEADERS = Headers.of([("Content-Type", "application/json"), ("ETag", '"5f3a"'), ("Server", "a")])
+# The reader of a pipe takes ten lines and leaves, as `head` does.
+LS_HEAD = """
+import subprocess, sys
+with subprocess.Popen([sys.executable, "-m", "fetchonce", "ls"], stdout=subprocess.PIPE) as ls:
+    print(sum(bool(ls.stdout.readline()) for _ in range(10)), "lines")
+    ls.stdout.close()
+"""
+
+
+def url_of(number):
+    """Half are the pages of one API, and the rest are spread over a great many hosts."""
+    if number % 2:
+        return f"https://api.example/items?page={number}"
+    return f"https://site{number // 10}.example/articles/{number}"
+
+
+def fill(location, count):
+    """Entries as a fetch would store them, over the past year."""
+    choose, options, session, now = random.Random(1), Options(), Session(), time.time()
+
+    def entry(number):
+        url = Url(url_of(number))
+        key = Query(Request("GET", url), options, session).key
+        body = json.dumps({"id": number, "text": choose.randbytes(60).hex() * 4}).encode()
+        age = YEAR * (1 - number / count)
+        return Entry(key, "GET", url.href, "", 200, "OK", HEADERS, body, now - age)
+
+    with closing(open_store(location)) as store:
+        for start in range(0, count, 50_000):
+            numbers = range(start, min(count, start + 50_000))
+            store.catalog.add([(entry(number), None) for number in numbers])
+
+
+def command(location, *arguments):
+    program = ("-c", LS_HEAD) if arguments == ("ls",) else ("-m", "fetchonce", *arguments)
+    return lab.run_python(*program, env={"FETCHONCE_CACHE": location})
+
+
+def answers(kind, small, large, count, quick):
+    """Each command's time on the large cache, against `show` on the small one."""
+    cases = {
+        "show": (["show", url_of(500)], "200 OK", 1.1),
+        "why, a hit": (["why", url_of(501), "--ttl", "forever"], "hit", 1.1),
+        "why, a miss": (["why", "https://api.example/items?page=0"], "`page`", 1.1),
+        "ls, the first ten": (["ls"], "10 lines", 3),
+        "stats": (["stats"], "api.example", 3),
+    }
+    times = {(name, location): [] for name in cases for location in (small, large)}
+    for _ in range(3 if quick else 9):
+        for (name, location), seconds in times.items():
+            arguments, sign, _ = cases[name]
+            done = command(location, *arguments)
+            assert sign in done.output, done.output
+            seconds.append(done.seconds)
+    milliseconds = {case: 1000 * statistics.median(seconds) for case, seconds in times.items()}
+    for name, (_, _, factor) in cases.items():
+        base = name if factor < 3 else "show"
+        yield Row(
+            f"{name}: {kind}, {count:,} entries",
+            "ms",
+            milliseconds[name, large],
+            at_most=factor * milliseconds[base, small],
+            note=f"{milliseconds[name, small]:.0f} ms with {SMALL:,}",
+        )
+
+
+def round_trip(folder, location, name, count, *selection):
+    """An export and its import, as finished processes."""
+    archive, copy = folder / f"{count}{name}", folder / f"copy-{count}{name}"
+    steps = {
+        "export": command(location, "export", archive, "--json", *selection),
+        "import": command(copy, "import", archive, "--json"),
+    }
+    counts = {json.loads(done.output)["entries"] for done in steps.values()}
+    assert len(counts) == 1, counts
+    bodies = {
+        command(cache, "show", url_of(count - 1), "--body").output for cache in (location, copy)
+    }
+    assert len(bodies) == 1, bodies
+    archive.unlink()
+    return counts.pop(), steps
+
+
+def archives(folder, location, count):
+    """Memory against that for a share of the entries which already fills SQLite's page cache."""
+    for name, share in ((".warc.gz", 1), (".har", 0.2)):
+        (fewer, before), (more, after) = (
+            round_trip(folder, location, name, count, "--newer-than", str(part * YEAR + 3600))
+            for part in (0.05, share)
+        )
+        for step, done in after.items():
+            base = before[step].peak_megabytes
+            yield Row(
+                f"{step} {name}, peak memory: {more:,} entries",
+                "MB",
+                done.peak_megabytes,
+                at_most=1.25 * base,
+                note=f"{base:.0f} MB with {fewer:,}; {more / done.seconds:,.0f} entries a second",
+            )
+
+
+def on_sqlite(folder, quick):
+    count = 40_000 if quick else 1_000_000
+    small, large = folder / "small", folder / "large"
+    fill(small, SMALL)
+    fill(large, count)
+    yield from answers("SQLite", small, large, count, quick)
+    yield from archives(folder, large, count)
+
+
+def on_redis(folder, quick):
+    count = 10_000 if quick else 100_000
+    with lab.redis_server(folder) as small:
+        large = small.removesuffix("/0") + "/1"
+        fill(small, SMALL)
+        fill(large, count)
+        yield from answers("Redis", small, large, count, quick)
+
+
+MEASUREMENTS = [on_sqlite, on_redis]
