@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
 from functools import partial
 from typing import TYPE_CHECKING
 
 from xxhash import xxh3_128_hexdigest
 
+from fetchonce.client.travel import has_written_password, options_for_workers
 from fetchonce.client.work import cluster_carrier
-from fetchonce.core.errors import UsageError
 from fetchonce.core.secrets import is_credential
 from fetchonce.core.urls import split_query
 from fetchonce.pipeline.asking import carries_credentials
@@ -36,8 +34,10 @@ def new_dispatcher(config: Config, plan: Plan, store: Store) -> Dispatcher:
         shared = _shared(config, plan, packing)
         return Dispatcher(partial(_local_carrier, shared, store, plan.concurrency), packing)
     packing = Packing(lanes=plan.concurrency, seconds=1.0, ramp=500, interval=plan.interval)
-    shared = _shared(config, plan, packing)
-    _check_fit_for_cluster(config, shared)
+    _refuse_written_secrets(config)
+    shared = _shared(config, plan, packing) | {
+        "options": list(map(options_for_workers, plan.given))
+    }
     carrier = partial(cluster_carrier, plan.cluster, "pipeline", shared["name"], shared)
     return Dispatcher(carrier, packing)
 
@@ -65,11 +65,7 @@ def _shared(config: Config, plan: Plan, packing: Packing) -> Json:
     }
 
 
-def _check_fit_for_cluster(config: Config, shared: Json) -> None:
-    """What is shared rests in Redis. It must be JSON, name no file and hold no secret."""
-    for options in shared["options"]:
-        for name, value in options.items():
-            _check_option(name, value)
+def _refuse_written_secrets(config: Config) -> None:
     for item in config.items:
         for key in _written_secrets(item):
             raise ConfigError(
@@ -78,21 +74,10 @@ def _check_fit_for_cluster(config: Config, shared: Json) -> None:
             )
 
 
-def _check_option(name: str, value: object) -> None:
-    if name in ("cert", "adblock", "browser") or (name == "verify" and type(value) is not bool):
-        raise UsageError(f"{name} names a file, which the workers of a cluster do not open")
-    if name == "secrets" or (name == "proxy" and _has_written_password(str(value))):
-        raise UsageError(f"{name} would leave a secret in the cluster's Redis; write ${{NAME}}")
-    try:
-        json.dumps(value, allow_nan=False)
-    except (TypeError, ValueError):
-        raise UsageError(f"on a cluster, {name} must be given as text or a number") from None
-
-
 def _written_secrets(item: Item) -> Iterator[str]:
     uri = item.uri.template.text
     parameters = split_query(uri.partition("?")[2])
-    if _has_written_password(uri) or any(is_credential(n) and "{" not in p for n, p in parameters):
+    if has_written_password(uri) or any(is_credential(n) and "{" not in p for n, p in parameters):
         yield "uri"
     for name, template in item.headers.items():
         if carries_credentials(name) and not template.slots:
@@ -101,7 +86,3 @@ def _written_secrets(item: Item) -> Iterator[str]:
         for name, value in item.body.given.items():
             if is_credential(name) and "{" not in str(value):
                 yield f"body.{name}"
-
-
-def _has_written_password(url: str) -> bool:
-    return re.match(r"(\w+://)?[^/?#@]*:[^/?#@{]+@", url) is not None

@@ -51,7 +51,7 @@ class Downloader:
     """Serves the units of one job, on one event loop."""
 
     def __init__(self, shared: Json, workplace: Workplace) -> None:
-        config = parse_config(shared["config"], shared["source"], warns=False)
+        config = parse_config(shared["config"], shared["source"], on_worker=True)
         variables = variables_of(config, workplace.environment)
         self._items = config.items
         self._maker = RequestMaker(config, variables)

@@ -59,9 +59,11 @@ def load_config(config: str | os.PathLike[str] | Mapping[str, Any]) -> Config:
     return parse_config(read_document(os.fspath(config)), os.fspath(config))
 
 
-def parse_config(document: object, source: str, *, warns: bool = True) -> Config:
+def parse_config(document: object, source: str, *, on_worker: bool = False) -> Config:
+    """A worker repeats no warning, and reads no option here, since some name files."""
+
     def warn(text: str) -> None:
-        if warns:
+        if not on_worker:
             log.warn(printable(text))
 
     top = Section(plain_copy(document, source), CONFIG_KEYS, source, warn)
@@ -94,7 +96,7 @@ def parse_config(document: object, source: str, *, warns: bool = True) -> Config
         calls_per_minute=top.read("callRatePerMin", as_number, None),
         skip_fetch=top.read("skipFetch", as_switch, False),
         concurrency=top.read("concurrency", as_concurrency, DEFAULT_CONCURRENCY),
-        options=_options(top, CONFIG_OPTIONS),
+        options={} if on_worker else _options(top, CONFIG_OPTIONS),
         items=items,
         fields={name: list(names) for name, names in fields.items()},
         variables=variables,
@@ -103,7 +105,7 @@ def parse_config(document: object, source: str, *, warns: bool = True) -> Config
 
 def _for_workers(top: Section, sections: list[Section], items: list[Item]) -> dict[str, Any]:
     entries = [
-        {key: section.get(key) for key in ITEM_KEYS if key in section}
+        {key: section.get(key) for key in ITEM_KEYS if key not in ITEM_OPTIONS}
         | {"addToCollection": [{"name": name} for name, _ in item.additions]}
         for section, item in zip(sections, items, strict=True)
     ]
