@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from fetchonce.client.settings import Settings
+from fetchonce.client.travel import options_for_workers
 from fetchonce.client.work import UnitLost, cluster_carrier
 from fetchonce.core.errors import UsageError
 from fetchonce.core.options import OPTION_NAMES
@@ -20,7 +21,6 @@ from fetchonce.words.outcomes import UNREACHABLE, PageResult, SiteResult, nothin
 from fetchonce.words.reading import pool
 from fetchonce.words.rules import RULE_NAMES, parse_rules
 from fetchonce.words.sites import Listed, Site, plan_sites
-from fetchonce.words.travel import options_for_workers
 
 if TYPE_CHECKING:
     from fetchonce.client.work import Carrier, Json
@@ -57,11 +57,13 @@ class Job:
         self._cluster = given.get("cluster")
         options = {name: given[name] for name in CORE_OPTIONS if given.get(name) is not None}
         self._settings = Settings(options)
-        if "adblock" in options:  # By content, since a worker opens no file.
-            options["adblock"] = [rules.decode() for rules in self._settings.options.adblock]
-        if self._cluster is not None:
-            options = options_for_workers(options, spell)
-        self._shared = {"rules": asdict(self.rules), "options": options}
+        options = _from_environment() | options
+        options.pop("adblock", None)  # It goes by content, since a worker opens no file.
+        self._shared = {
+            "rules": asdict(self.rules),
+            "options": options if self._cluster is None else options_for_workers(options, spell),
+            "adblock": [rules.decode() for rules in self._settings.options.adblock],
+        }
         self.listed = plan_sites(rows, first_row_wins=self.rules.preset is not None)
         self._sites = list(dict.fromkeys(entry.site for entry in self.listed if entry.site))
         self.progress = Progress(len(self._sites))
@@ -69,8 +71,7 @@ class Job:
     @property
     def name(self) -> str:
         """The same for runs that would give a site the same result."""
-        variables = [os.environ.get(f"FETCHONCE_{name}") for name in ("TTL", "OFFLINE")]
-        described = json.dumps([VERSION, self._shared, variables], default=repr, sort_keys=True)
+        described = json.dumps([VERSION, self._shared], default=repr, sort_keys=True)
         return hashlib.sha256(described.encode()).hexdigest()
 
     def results(self, journal: Journal) -> Generator[SiteResult, None, None]:
@@ -152,6 +153,12 @@ class _Waiting:
     def end(self, name: str) -> None:
         if later := self._later.get(self.begun.pop(name).host):
             self._ready.appendleft(later.pop(0))
+
+
+def _from_environment() -> dict[str, Any]:
+    """These shape the results, so they count in the job's name, and go to the workers."""
+    values = {name: os.environ.get(f"FETCHONCE_{name.upper()}") for name in ("ttl", "offline")}
+    return {name: value for name, value in values.items() if value}
 
 
 def _refuse_unknown(given: Mapping[str, object]) -> None:

@@ -29,14 +29,13 @@ _as_rules = lru_cache(maxsize=8)(str.encode)
 def run_unit(
     shared: Json, unit: Json, workplace: Workplace, on_page: Callable[[], object] = lambda: None
 ) -> Json:
-    """See `UnitFunction`. `shared` has the crawl's `rules`, and the core's `options`."""
+    """See `UnitFunction`. `shared` has the `rules`, the core's `options` and `adblock` lists."""
     pool.check_libraries()
     pool.warm_up()
     given = shared["options"] | {"cache": workplace.store}
     if given.get("proxy"):
         given["proxy"] = _filled(given["proxy"], workplace.environment)
-    if given.get("adblock"):
-        given["adblock"] = list(map(_as_rules, given["adblock"]))
+    given["adblock"] = list(map(_as_rules, shared["adblock"]))
     options, gateway = Settings(given, DEFAULTS).for_call()
 
     async def crawl() -> Json:
