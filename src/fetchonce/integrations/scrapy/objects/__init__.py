@@ -1,0 +1,1 @@
+"""The object cache: what a callback yielded for a page, replayed in place of the callback."""

@@ -1,0 +1,85 @@
+"""For each of a crawl's callbacks, its state and a hash of all but the page that it depends on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from hashlib import sha256
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any
+
+from scrapy.settings import BaseSettings, default_settings
+
+from fetchonce.integrations.scrapy.objects.anatomy import Layout
+from fetchonce.integrations.scrapy.objects.codec import Encoder, Node, dump
+from fetchonce.integrations.scrapy.objects.errors import (
+    ENCODING_ERRORS,
+    Unreplayable,
+    as_unreplayable,
+)
+from fetchonce.integrations.scrapy.objects.sources import Sources
+from fetchonce.integrations.scrapy.objects.state import State
+
+if TYPE_CHECKING:
+    from scrapy import Spider
+
+_CACHE_SETTINGS = ("FETCHONCE_", "MOKESKIN_", "OBJECT_CACHE_")
+_MAX_SNAPSHOTS = 20
+"""A callback whose state has changed this often is taken to keep changing it."""
+
+
+class Callbacks:
+    def __init__(self, spider: Spider) -> None:
+        self._spider = spider
+        self._sources = Sources(type(spider).__module__)
+        self._known: dict[object, tuple[State, bytes] | Unreplayable] = {}
+        self._snapshots: Counter[object] = Counter()
+
+    def current(self, callback: Any) -> tuple[State, bytes]:
+        """Raises `Unreplayable` for a callback whose output must not be stored."""
+        is_method = type(callback) is MethodType and callback.__self__ is self._spider
+        if not (is_method or (type(callback) is FunctionType and "<" not in callback.__qualname__)):
+            raise Unreplayable("opaque_state", "it is no method of the spider or plain function")
+        known = self._known.get(callback)
+        if known is None or (isinstance(known, tuple) and not known[0].is_current()):
+            known = self._known[callback] = self._snapshot(callback)
+        if isinstance(known, Unreplayable):
+            raise as_unreplayable(known)
+        return known
+
+    def _snapshot(self, callback: object) -> tuple[State, bytes] | Unreplayable:
+        self._snapshots[callback] += 1
+        if self._snapshots[callback] > _MAX_SNAPSHOTS:
+            return Unreplayable("changed_state", "the state that it can see keeps changing")
+        try:
+            state = State(self._spider, callback, self._sources)
+            return state, sha256(state.digest + self._settings(state)).digest()
+        except ENCODING_ERRORS as error:
+            return as_unreplayable(error)
+
+    def _settings(self, state: State) -> bytes:
+        """The project's own settings, and those of Scrapy and the cache that the code names."""
+        settings = self._spider.settings
+        names = [
+            name
+            for name in map(str, settings)
+            if name in state.usage.texts
+            or not (hasattr(default_settings, name) or name.startswith(_CACHE_SETTINGS))
+        ]
+        encoder = _SettingsEncoder(self._spider)
+        nodes = [[name, encoder.encode(settings[name])] for name in sorted(names)]
+        return dump([nodes, encoder.table])
+
+
+class _SettingsEncoder(Encoder):
+    """A setting may hold anything. What cannot be compared counts by its name or type."""
+
+    def encode_class(self, cls: type) -> Node:
+        return cls.__qualname__
+
+    def encode_object(self, value: Any, layout: Layout) -> Node:
+        if isinstance(value, BaseSettings):
+            return self.encode(dict(value))
+        try:
+            return super().encode_object(value, layout)
+        except Unreplayable:
+            return [layout.name, getattr(value, "__qualname__", None)]

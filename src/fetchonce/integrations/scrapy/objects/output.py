@@ -1,0 +1,82 @@
+"""One call's output as JSON, with what the callback did to the objects that it was given."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from scrapy import Request
+
+from fetchonce.integrations.scrapy.objects.anatomy import layout_of
+from fetchonce.integrations.scrapy.objects.codec import Decoder, Encoder, Node, dump
+from fetchonce.integrations.scrapy.objects.duplicates import is_link
+from fetchonce.integrations.scrapy.objects.errors import Unreplayable
+
+if TYPE_CHECKING:
+    from fetchonce.integrations.scrapy.objects.inputs import Inputs
+
+
+def link_urls(outputs: list[Any], inputs: Inputs) -> list[str | None]:
+    """For `Duplicates.sift`, which goes by the depth that the request had before the call."""
+    meta_set, meta_removed = inputs.meta_changes()
+    if "depth" in (*dict(meta_set), *meta_removed):
+        return [None] * len(outputs)
+    return [each.url if isinstance(each, Request) and is_link(each) else None for each in outputs]
+
+
+def pack_output(outputs: list[Any], urls: list[str | None], inputs: Inputs) -> bytes:
+    """A link is its URL and the number of its details, which stay text until it is built."""
+    encoder = Encoder(inputs.encoder.spider, inputs.encoder)
+    details: dict[bytes, int] = {}
+    nodes = []
+    for output, url in zip(outputs, urls, strict=True):
+        if isinstance(output, Request) and output.meta.get("dont_cache_object"):
+            raise Unreplayable("dont_cache_object", "it yielded a request with dont_cache_object")
+        if url is None:
+            nodes.append(encoder.encode(output))
+        else:
+            nodes.append(details.setdefault(dump(encoder.request_details(output)), len(details)))
+    changes = []
+    for number in inputs.encoder.changed():
+        value = encoder.object_at(number)
+        layout = layout_of(type(value))
+        changes.append([number, *encoder.encode_state(layout, *layout.state(value))])
+    meta_set, meta_removed = inputs.meta_changes()
+    return dump(
+        {
+            "urls": urls,
+            "nodes": nodes,
+            "details": [text.decode("utf-8", "surrogatepass") for text in details],
+            "changes": changes,
+            "meta_set": encoder.encode_all(meta_set),
+            "meta_removed": encoder.encode_all(meta_removed),
+            "table": encoder.table,
+        }
+    )
+
+
+def unpack_output(record: Node, places: Iterable[int], inputs: Inputs) -> list[Any]:
+    """The outputs at `places`. The inputs are changed as the callback would have changed them."""
+    decoder = Decoder(inputs.encoder, record["table"])
+    urls, nodes, details = record["urls"], record["nodes"], record["details"]
+    outputs = [
+        decoder.decode(nodes[place])
+        if urls[place] is None
+        else decoder.request(urls[place], json.loads(details[nodes[place]]))
+        for place in places
+    ]
+    changes = [
+        (inputs.encoder.object_at(number), *map(decoder.decode_all, state))
+        for number, *state in record["changes"]
+    ]
+    meta_set = decoder.decode_all(record["meta_set"])
+    meta_removed = decoder.decode_all(record["meta_removed"])
+
+    # Nothing is touched until all is built, so that the callback can still run if that fails.
+    for value, attributes, contents in changes:
+        layout_of(type(value)).fill(value, attributes, contents)
+    inputs.request.meta.update(meta_set)
+    for key in meta_removed:
+        inputs.request.meta.pop(key, None)
+    return outputs

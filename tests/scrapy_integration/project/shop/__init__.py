@@ -1,0 +1,1 @@
+"""A Scrapy project of ordinary spiders, for the differential suite."""
