@@ -123,7 +123,13 @@ def test_open_shadow_roots_are_included_as_they_are_shown(site):
         });
         shut.attachShadow({mode: 'closed'}).append('closed');
     """
-    assert text_of(site.render(script, body)) == "before1 slotted fallback nested declared".split()
+    assert text_of(site.render(script, body)) == [
+        "before1",
+        "slotted",
+        "fallback",
+        "nested",
+        "declared",
+    ]
 
 
 def test_a_strict_policy_and_changed_builtins_do_not_hinder_reading(site):

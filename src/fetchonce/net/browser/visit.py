@@ -140,8 +140,7 @@ class Visit:
         except TimeoutError:
             raise Timeout(f"the page's scripts did not stop within {self._seconds:g} s") from None
         reply = documents.rendered(self._page, html, self._step.options.max_body)
-        if self._is_incomplete:
-            reply.is_incomplete = True
+        reply.is_incomplete = self._is_incomplete
         return reply
 
     def _on_event(self, event: str, details: Message) -> None:
@@ -161,6 +160,8 @@ class Visit:
 
     async def _answer(self, paused: Message) -> None:
         asked, kind = paused["request"], paused["resourceType"]
+        if kind == "Other" and asked["headers"].get("Accept", "").startswith("image/"):
+            kind = "Image"  # The tab's icon.
         request, reply = paused.get("networkId", paused["requestId"]), None
         self._activity.began(request, asked["url"], self._now())
         with suppress(InvalidURL, Crashed, Refused):
