@@ -1,6 +1,7 @@
 """Both commands at once write what they write on one machine, whatever befalls the cluster."""
 
 import os
+import select
 import signal
 import subprocess
 from collections import Counter
@@ -80,15 +81,15 @@ def test_redis_restarts(cluster, local_output, keeps):
 
 
 def test_ctrl_c_withdraws_the_work(cluster):
-    (worker,) = cluster.workers(1, *ROOMY)
+    cluster.workers(1, *ROOMY)
     for command in cluster.both_midway():
         command.signal(signal.SIGINT)
         command.ends(130)
     assert cluster.traces() == []
-    # It would hand back any unit that still ran, and the gate lets none finish.
-    worker.signal(signal.SIGINT)
-    worker.ends()
-    assert cluster.traces() == [] and cluster.members() == set()
+    held = [asked.connection for asked in cluster.web.origin.requests if asked.status is None]
+    assert held
+    # The worker's hanging up is all that there can be to read.
+    wait_until(lambda: len(select.select(held, [], [], 0)[0]) == len(held))
 
 
 def test_a_unit_that_keeps_killing_its_worker_is_given_up_alone(cluster, local_output):

@@ -4,6 +4,7 @@ import asyncio
 import random
 import signal
 import socket
+from contextlib import suppress
 from urllib.parse import quote
 
 import pytest
@@ -12,6 +13,7 @@ from support.processes import command, python, wait_until
 from support.redis_server import free_port
 
 import fetchonce
+from fetchonce.store.registry import open_store
 
 PASSWORD = "p@ss/w#rd?"
 
@@ -73,6 +75,20 @@ def test_the_cache_is_used_again_once_redis_is_back(redis_server, url, fetch, wa
     redis_server.start()
     wait_until(lambda: fetch(url, cache=redis_server.url).from_cache)
     assert len(warnings()) == 1
+
+
+def test_scripts_are_loaded_again_after_an_outage(redis_server, entry):
+    store = open_store(redis_server.url)
+    redis_server.stop()
+    with pytest.raises(fetchonce.Error):
+        store.delete(entry().key)
+    redis_server.start()
+
+    def works():
+        with suppress(fetchonce.Error):
+            return store.variants(entry().key) == []
+
+    wait_until(works)
 
 
 def test_a_password_comes_from_the_url_or_the_environment(new_redis, url, monkeypatch, warnings):

@@ -53,14 +53,12 @@ def _count(text: str) -> int:
 def run(arguments: argparse.Namespace) -> int:
     from fetchonce.cluster.serving import WorkerSettings, log_to_terminal  # isort: skip
     from fetchonce.client.gateway import Gateway
-    from fetchonce.cluster.reaching import check_redis
+    from fetchonce.cluster.reaching import check_redis, link_to
     from fetchonce.cluster.supervising import supervise
-    from fetchonce.store.redis_address import RedisAddress
-    from fetchonce.store.redis_link import RedisLink
     from fetchonce.store.registry import open_store
 
     options = Options().overridden(given_options(arguments))
-    link = RedisLink(RedisAddress(arguments.url))
+    link = link_to(arguments.url)
     settings = WorkerSettings(
         arguments.url, arguments.threads, arguments.cache, _environment(arguments.env)
     )

@@ -18,12 +18,10 @@ from fetchonce import log
 from fetchonce.client.work import UnitLost
 from fetchonce.cluster import jobs, members
 from fetchonce.cluster.layout import new_token
-from fetchonce.cluster.reaching import cannot_use, check_redis
+from fetchonce.cluster.reaching import cannot_use, check_redis, link_to
 from fetchonce.core.errors import Error, StoreError, UsageError
 from fetchonce.core.units import MINUTE, format_duration
 from fetchonce.core.version import VERSION
-from fetchonce.store.redis_address import RedisAddress
-from fetchonce.store.redis_link import RedisLink
 
 if TYPE_CHECKING:
     from fetchonce.client.work import Json, Kind
@@ -61,12 +59,11 @@ class ClusterCarrier:
     """See `Carrier`. One thread at a time may use it."""
 
     def __init__(self, url: str, kind: Kind, name: str, shared: Json) -> None:
-        address = RedisAddress(url)
-        self._link = RedisLink(address)
+        self._link = link_to(url)
         self._kind, self._shared = kind, shared
         self._name = sha256(ascii((kind, name)).encode()).hexdigest()[:32]
         self._job = new_token()
-        self._broker = Broker(address, f"asking/{self._job}")
+        self._broker = Broker(self._link.address, f"asking/{self._job}")
         self._unfinished: dict[str, Json] = {}
         self._message_ids: dict[str, str] = {}
         self._tend_at = 0.0

@@ -1,15 +1,19 @@
-"""First contact with a cluster's Redis, which must answer."""
+"""Reaching a cluster's Redis, without which there is no going on."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from fetchonce import log
 from fetchonce.core.errors import Error, StoreError
+from fetchonce.store.redis_address import RedisAddress
 from fetchonce.store.redis_collector import memory_settings
+from fetchonce.store.redis_link import RedisLink
 
-if TYPE_CHECKING:
-    from fetchonce.store.redis_link import RedisLink
+_MAX_PAUSE = 0.5
+
+
+def link_to(url: str) -> RedisLink:
+    """Unlike a cache's, it tries again soon after a failure."""
+    return RedisLink(RedisAddress(url), _MAX_PAUSE)
 
 
 def check_redis(link: RedisLink) -> None:

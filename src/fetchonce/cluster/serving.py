@@ -20,12 +20,11 @@ import dramatiq
 from fetchonce import log
 from fetchonce.cluster import jobs, members
 from fetchonce.cluster.layout import ACTOR, JOB, QUEUE
-from fetchonce.cluster.reaching import cannot_use
+from fetchonce.cluster.reaching import cannot_use, link_to
 from fetchonce.cluster.running import Runner
 from fetchonce.cluster.shared_turns import SharedTurnsStore
 from fetchonce.core.errors import Error, StoreError
-from fetchonce.store.redis_address import RedisAddress
-from fetchonce.store.redis_link import RedisLink
+from fetchonce.core.units import MINUTE
 from fetchonce.store.registry import open_store
 
 if TYPE_CHECKING:
@@ -36,6 +35,7 @@ FINISH_SECONDS = 5.0
 """How long a worker that is told to stop lets its units go on, before it hands them back."""
 _WIND_DOWN_SECONDS = 2.0
 _UPKEEP_EVERY = 0.5
+_REMEMBERED_MESSAGES = 1000
 # After Redis was away, every heartbeat looks old until its process has reached it again.
 _SETTLE_SECONDS = 5.0
 
@@ -65,17 +65,32 @@ def serve(settings: WorkerSettings, member: Member, supervisor: connection.Conne
 
 
 def log_to_terminal() -> None:
-    logging.basicConfig(format="%(asctime)s fetchonce: %(message)s", datefmt="%H:%M:%S")
+    """Many units may meet one trouble, so a message is shown once a minute at most."""
+    shown: set[tuple[int, str]] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        mark = (int(record.created // MINUTE), record.getMessage())
+        if mark in shown:
+            return False
+        if len(shown) > _REMEMBERED_MESSAGES:
+            shown.clear()
+        shown.add(mark)
+        return True
+
+    handler = logging.StreamHandler()
+    handler.addFilter(is_new)
+    logging.basicConfig(
+        format="%(asctime)s fetchonce: %(message)s", datefmt="%H:%M:%S", handlers=[handler]
+    )
 
 
 class WorkerProcess:
     def __init__(self, settings: WorkerSettings, member: Member) -> None:
-        address = RedisAddress(settings.url)
-        self._link = RedisLink(address)
+        self._link = link_to(settings.url)
         self._cache = open_store(settings.cache or settings.url)
         store = cast("Store", SharedTurnsStore(self._cache, self._link))
         self._runner = Runner(self._link, store, settings.environment)
-        self._broker = WorkerBroker(address, member.name)
+        self._broker = WorkerBroker(self._link.address, member.name)
         declare = dramatiq.actor(actor_name=ACTOR, queue_name=QUEUE, broker=self._broker)
         declare(self._runner.run_unit)
         self._worker = dramatiq.Worker(

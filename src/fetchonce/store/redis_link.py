@@ -24,7 +24,7 @@ _Connection = Any
 """redis-py's, most of whose methods have no types."""
 
 # After a failure, calls fail at once for this many times as long as it took.
-_PAUSE_FACTOR, _MAX_PAUSE = 10, 30.0
+_PAUSE_FACTOR = 10
 _MAX_IDLE = 64
 _PIECE_BYTES = 2**18
 
@@ -44,8 +44,9 @@ class Script:
 class RedisLink:
     """Threads share it. It keeps redis-py's connections itself, as its client doubles a hit."""
 
-    def __init__(self, address: RedisAddress) -> None:
+    def __init__(self, address: RedisAddress, max_pause: float = 30.0) -> None:
         self.address = address
+        self._max_pause = max_pause
         self._idle: list[_Connection] = []
         self._failure = ""
         self._pause = 0.0
@@ -85,12 +86,13 @@ class RedisLink:
         except exceptions.AuthenticationError as error:
             raise StoreError("its password is missing or wrong") from error
         except exceptions.ResponseError as error:
+            self._failure = ""
             if "NEWER_FORMAT" in str(error):
                 self._check_format(self.call("HGET", META, "format"))
             raise StoreError(str(error).partition(" script: ")[0]) from error
         except (exceptions.RedisError, OSError, ValueError) as error:
             now = time.monotonic()
-            self._pause = min((now - started) * _PAUSE_FACTOR, _MAX_PAUSE)
+            self._pause = min((now - started) * _PAUSE_FACTOR, self._max_pause)
             self._paused_until = now + self._pause
             self._failure = str(error).rstrip(".") or type(error).__name__
             self.close()
