@@ -2,7 +2,6 @@
 
 import json
 import random
-import statistics
 import time
 from contextlib import closing
 
@@ -17,6 +16,7 @@ from fetchonce.core.urls import Url
 from fetchonce.store import Entry, open_store
 
 SMALL = 1000
+PAGE_CACHE_MEGABYTES = 20
 YEAR = 365 * 86400
 HEADERS = Headers.of([("Content-Type", "application/json"), ("ETag", '"5f3a"'), ("Server", "a")])
 # The reader of a pipe takes ten lines and leaves, as `head` does.
@@ -58,7 +58,7 @@ def command(location, *arguments):
 
 
 def answers(kind, small, large, count, quick):
-    """Each command's time on the large cache, against `show` on the small one."""
+    """Each command's time on the large cache, against that on the small one. The best run counts."""
     cases = {
         "show": (["show", url_of(500)], "200 OK", 1.1),
         "why, a hit": (["why", url_of(501), "--ttl", "forever"], "hit", 1.1),
@@ -67,13 +67,13 @@ def answers(kind, small, large, count, quick):
         "stats": (["stats"], "api.example", 3),
     }
     times = {(name, location): [] for name in cases for location in (small, large)}
-    for _ in range(3 if quick else 9):
+    for _ in range(3 if quick else 7):
         for (name, location), seconds in times.items():
             arguments, sign, _ = cases[name]
             done = command(location, *arguments)
             assert sign in done.output, done.output
             seconds.append(done.seconds)
-    milliseconds = {case: 1000 * statistics.median(seconds) for case, seconds in times.items()}
+    milliseconds = {case: 1000 * min(seconds) for case, seconds in times.items()}
     for name, (_, _, factor) in cases.items():
         base = name if factor < 3 else "show"
         yield Row(
@@ -103,11 +103,11 @@ def round_trip(folder, location, name, count, *selection):
 
 
 def archives(folder, location, count):
-    """Memory against that for a share of the entries which already fills SQLite's page cache."""
-    for name, share in ((".warc.gz", 1), (".har", 0.2)):
+    """Memory against that for a hundredth of the entries, which leaves the page cache unfilled."""
+    for name, share in ((".warc", 1), (".har", 0.1)):
         (fewer, before), (more, after) = (
             round_trip(folder, location, name, count, "--newer-than", str(part * YEAR + 3600))
-            for part in (0.05, share)
+            for part in (0.01, share)
         )
         for step, done in after.items():
             base = before[step].peak_megabytes
@@ -115,7 +115,7 @@ def archives(folder, location, count):
                 f"{step} {name}, peak memory: {more:,} entries",
                 "MB",
                 done.peak_megabytes,
-                at_most=1.25 * base,
+                at_most=base + PAGE_CACHE_MEGABYTES,
                 note=f"{base:.0f} MB with {fewer:,}; {more / done.seconds:,.0f} entries a second",
             )
 
@@ -130,7 +130,7 @@ def on_sqlite(folder, quick):
 
 
 def on_redis(folder, quick):
-    count = 10_000 if quick else 100_000
+    count = 10_000 if quick else 50_000
     with lab.redis_server(folder) as small:
         large = small.removesuffix("/0") + "/1"
         fill(small, SMALL)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import io
 import os
 import struct
 import time
@@ -10,7 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, BinaryIO, NamedTuple, cast
+from typing import IO, TYPE_CHECKING, BinaryIO, NamedTuple
 
 from fetchonce.client.archives.capture import (
     INCOMPLETE,
@@ -83,7 +84,8 @@ def _inflated(file: BinaryIO) -> BinaryIO:
     """By its first bytes, since a browser may unpack a download and leave its name."""
     is_gzip = file.read(2) == b"\x1f\x8b"
     file.seek(0)
-    return cast(BinaryIO, gzip.GzipFile(fileobj=file)) if is_gzip else file
+    # The buffer's `readline` is many times faster than gzip's own.
+    return io.BufferedReader(gzip.GzipFile(fileobj=file)) if is_gzip else file
 
 
 def _spool(
