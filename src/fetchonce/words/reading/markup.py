@@ -16,7 +16,7 @@ _MAX_LINK_LENGTH = 2048
 _MAX_INLINE_FRAMES = 20
 
 # What a browser lays out as a box of its own. All other elements, custom ones too, are inline.
-_BLOCKS = """
+BLOCKS = """
     address article aside blockquote body br button caption center dd details dialog dir div dl dt
     fieldset figcaption figure footer foreignObject form frame h1 h2 h3 h4 h5 h6 header hgroup hr
     iframe input legend li listing main marquee menu nav ol optgroup option p plaintext pre search
@@ -112,7 +112,7 @@ class Markup:
         return Content(text, self._absolute(hrefs), self._absolute(sources))
 
     def _boxes(self) -> Iterator[Element]:
-        yield from self._document.iter_elements(_BLOCKS)
+        yield from self._document.iter_elements(BLOCKS)
         for element in self._document.select(_STYLED_APART):
             if element.tag == "a" or _BOX_STYLE.search(element.attr("style") or ""):
                 yield element
