@@ -58,7 +58,7 @@ def command(location, *arguments):
 
 
 def answers(kind, small, large, count, quick):
-    """Each command's time on the large cache, against that on the small one. The best run counts."""
+    """Each command's best time on the large cache, against that on the small one."""
     cases = {
         "show": (["show", url_of(500)], "200 OK", 1.1),
         "why, a hit": (["why", url_of(501), "--ttl", "forever"], "hit", 1.1),

@@ -68,6 +68,11 @@ def test_changes_among_lines_that_all_repeat(origin):
     assert changes(url) == ["+  7", "+  8"]
 
 
+def test_changes_where_nothing_is_unique(origin):
+    url = fetch_versions(origin, "a\n" * 5000, "b\n" + "a\n" * 5000 + "b\n")
+    assert changes(url) == ["+b", "+b"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [(b"\0\1", b"\0\2\3", "not text: 2 bytes, then 3"), ('{"a":1}', '{"a": 1}', "white space")],

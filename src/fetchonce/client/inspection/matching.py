@@ -6,11 +6,13 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
+from itertools import product
 
-_SMALL = 40_000
+_SMALL = 2500
 """Spans whose lengths multiply to no more than this are left to `difflib`."""
 _ANCHOR_LINES = (1, 4, 32)
 _MAX_DEPTH = 8
+_SKIPS = sorted(product(range(6), repeat=2), key=sum)
 
 
 def hunks(old: list[str], new: list[str], context: int) -> Iterator[str]:
@@ -63,7 +65,21 @@ def _common(
             gaps = old[start:at], new[other_start:other]
             yield from _common(*gaps, old_at + start, new_at + other_start, depth + 1)
             start, other_start = at, other  # The anchor is the head of the next gap.
+    else:
+        yield from ((old_at + at, new_at + other, 1) for at, other in _in_step(old, new))
     yield old_at + len(old), new_at + len(new), tail
+
+
+def _in_step(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
+    """Without anchors, walk both sides, and skip as few lines as it takes to agree again."""
+    at = other = 0
+    while at < len(old) and other < len(new):
+        for skip, other_skip in _SKIPS:
+            here, there = at + skip, other + other_skip
+            if here < len(old) and there < len(new) and old[here] == new[there]:
+                yield here, there
+                break
+        at, other = here + 1, there + 1
 
 
 def _equal_run(old: Iterator[str], new: Iterator[str]) -> int:
