@@ -49,7 +49,7 @@ class Source:
             self._position += len(data)
             if ends_chunk:
                 self.chunk_ends.append(self._position)
-            if data or not ends_chunk:
+            if data or self.live.at_eof():
                 return data
 
 
@@ -62,6 +62,7 @@ class RelayedContent(StreamReader):
         super().__init__(_NO_CONNECTION, limit, loop=loop)
         self._source = source
         self._body = body
+        self.begin_http_chunk_receiving()
         while body.ready:
             self._take(body.ready.popleft())
         if body.has_ended:
@@ -86,7 +87,6 @@ class RelayedContent(StreamReader):
         ends = self._source.chunk_ends
         while ends and (self._body.decodes or ends[0] <= self.total_bytes):
             ends.popleft()
-            self.begin_http_chunk_receiving()
             self.end_http_chunk_receiving()
 
     async def wait_eof(self) -> None:
