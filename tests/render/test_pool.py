@@ -93,7 +93,7 @@ def test_memory_levels_off_though_every_page_holds_much(site, monkeypatch):
     """`benchmarks/` does the same for thousands of pages."""
     urls = numbered(site, 60, "window.held = new Uint8Array(2e7).fill(1)")
     sizes = [
-        sum(browser.weigh(2**40) for browser in list(chromium.running))
+        sum(asyncio.run(browser.check_memory(2**40)) for browser in list(chromium.running))
         for number, _ in enumerate(fetchonce.fetch_many(urls, render=True, per_host=2))
         if number in (9, 59)
     ]

@@ -15,7 +15,7 @@ _SWITCH: dict[str, Any] = {"action": "store_true"}
 class _Render(argparse.Action):
     """A switch that leaves the selector of an earlier `--wait-for` in place."""
 
-    def __call__(self, parser: object, namespace: argparse.Namespace, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: object, namespace: argparse.Namespace, *_: object) -> None:
         namespace.render = namespace.render or True
 
 

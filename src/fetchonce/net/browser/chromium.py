@@ -8,7 +8,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 import psutil
 
@@ -16,6 +18,8 @@ from fetchonce import log
 from fetchonce.core.errors import UsageError
 from fetchonce.core.version import VERSION
 from fetchonce.net.browser.devtools import Connection, Crashed
+
+T = TypeVar("T")
 
 NO_PROXY = "nowhere.invalid"
 """A proxy whose name never resolves. It cuts the browser itself off from the network."""
@@ -103,8 +107,11 @@ class Chromium:
                 return bool(await self.connection.root.ask("Browser.getVersion"))
         return False
 
-    def weigh(self, max_process_bytes: int) -> int:
-        """The memory of its processes, in bytes. One that is past the limit by itself is ended."""
+    async def check_memory(self, max_process_bytes: int) -> int:
+        """The bytes that its processes take. One that is past the limit by itself is ended."""
+        return await _in_thread(lambda: self._weigh(max_process_bytes))
+
+    def _weigh(self, max_process_bytes: int) -> int:
         total = 0
         for process in self.processes():
             with suppress(psutil.Error):
@@ -126,7 +133,7 @@ class Chromium:
 
     async def close(self) -> None:
         self.connection.end()
-        await asyncio.to_thread(self.kill)
+        await _in_thread(self.kill)
 
     def kill(self) -> None:
         """Its profile is thrown away, so there is nothing for it to finish."""
@@ -139,6 +146,13 @@ class Chromium:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._errors.close()
         running.discard(self)
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    try:
+        return await asyncio.to_thread(work)
+    except RuntimeError:  # Once the main thread has ended, no pool of threads takes work.
+        return work()
 
 
 def _spawn(

@@ -111,7 +111,7 @@ class Pool:
         loop = asyncio.get_running_loop()
         while chromium is self.current or self._busy[chromium]:
             await asyncio.sleep(CHECK_SECONDS)
-            size = await asyncio.to_thread(chromium.weigh, MAX_PAGE_BYTES)
+            size = await chromium.check_memory(MAX_PAGE_BYTES)
             tabs = self._busy[chromium] + len(self._idle)
             is_idle = not self._busy[chromium] and loop.time() > self._used_at + IDLE_SECONDS
             if chromium is self.current and (is_idle or size > BASE_BYTES + tabs * BYTES_PER_TAB):

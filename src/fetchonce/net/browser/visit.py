@@ -162,7 +162,7 @@ class Visit:
         asked, kind = paused["request"], paused["resourceType"]
         if kind == "Other" and asked["headers"].get("Accept", "").startswith("image/"):
             kind = "Image"  # The tab's icon.
-        request, reply = paused.get("networkId", paused["requestId"]), None
+        request, reply = paused.get("networkId") or paused["requestId"], None
         self._activity.began(request, asked["url"], self._now())
         with suppress(InvalidURL, Crashed, Refused):
             url = Url(asked["url"] + asked.get("urlFragment", ""))

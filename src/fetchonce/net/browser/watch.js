@@ -70,8 +70,10 @@
   const veil = new CSSStyleSheet();
   veil.replaceSync(":root { display: none !important }");
   if (window === top) document.adoptedStyleSheets = [veil];
+  let isLaidOut = false;
   function layOut() {
-    if (!veil.disabled) veil.disabled = true;
+    if (!isLaidOut) veil.replaceSync(":root { opacity: 0 !important }"); // Still nothing to paint.
+    isLaidOut = true;
   }
   function awaitFrames() {
     layOut();
