@@ -167,6 +167,8 @@ class CacheableCrawlee(HttpClient):
         crawler, navigated = calling_crawler()
         self._choices.stores.attach(crawler.get_key_value_store if crawler else None)
         navigation = Attempt(crawler, navigated, self._chores) if navigated else None
+        if navigated and session:
+            self._visitors.assign(session, by_chance=navigated.session_id is None)
         page, attempt = crawled or navigated, current_attempt.get()
         choice = self._choices.for_request(page)
         if retries_of(page) if page else attempt and attempt.retries:

@@ -18,6 +18,7 @@ from fetchonce.core.errors import InvalidURL, NetworkError
 from fetchonce.core.messages import REDIRECTS, Reply
 from fetchonce.core.response import Response, StreamingResponse
 from fetchonce.core.urls import Url
+from fetchonce.integrations.bridge.hop import is_sending
 from fetchonce.integrations.crawlee import wire
 from fetchonce.integrations.crawlee.responses import ArrivingResponse, CachedResponse
 from fetchonce.integrations.crawlee.sessions import LentSession, set_cookie_line
@@ -122,6 +123,7 @@ class CallSender(AsyncSender):
         began, left = loop.time(), self.timeout
         # A stream's timeout is the client's to interpret.
         limit = None if left is None or self.streams else left.total_seconds()
+        token = is_sending.set(True)
         try:
             async with asyncio.timeout(limit):
                 return await self._exchange(step)
@@ -130,6 +132,7 @@ class CallSender(AsyncSender):
         except Exception as error:
             raise ClientFailure(type(error).__name__) from error
         finally:
+            is_sending.reset(token)
             if left is not None:
                 self.timeout = left - timedelta(seconds=loop.time() - began)
 

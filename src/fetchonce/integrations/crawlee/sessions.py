@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import weakref
 from copy import copy
 from email.utils import formatdate
@@ -11,6 +12,7 @@ from crawlee.sessions import Session, SessionCookies
 
 from fetchonce.core.browse import Visitor
 from fetchonce.core.jar import Jar, split_cookies
+from fetchonce.core.pool import Pool
 
 if TYPE_CHECKING:
     from http.cookiejar import Cookie
@@ -37,10 +39,11 @@ class SessionJar(Jar):
 
 
 class Visitors:
-    """What the flow remembers of each session, for as long as the session and the crawl last."""
+    """What the flow remembers of each session, for as long as that lives."""
 
     def __init__(self, *, keeps_cookies: bool) -> None:
         self._keeps = keeps_cookies
+        self._pool: Pool | None = None
         # A session's hash and equality go by its state, which changes.
         self._by_identity: dict[int, tuple[weakref.ref[Session], Visitor]] = {}
 
@@ -56,18 +59,23 @@ class Visitors:
             visitor.jar = SessionJar(session.cookies, keeps=self._keeps)
             known[identity] = weakref.ref(session, lambda _: known.pop(identity, None)), visitor
         visitor = known[identity][1]
-        if (
-            own_cookies_at and visitor.id
-        ):  # The id is made on first use, and the copy must share it.
+        if own_cookies_at and visitor.id:  # The copy must share the id, which is made lazily.
             visitor = copy(visitor)
             visitor.jar = SessionJar(session.cookies, keeps=self._keeps, silent_at=own_cookies_at)
         return visitor
 
+    def assign(self, session: Session, *, by_chance: bool) -> None:
+        """Note whether a crawler picked the session at random, or a request named it."""
+        self._pool = self._pool or Pool(time.time())
+        visitor = self.of(session)
+        visitor.pool = self._pool if by_chance else None
+        self._pool.members.add(visitor.id)
+
     def end_crawl(self) -> None:
         """Let go of the stored cookies that these sessions hold, for the next crawl to have."""
-        for identity, (_, visitor) in list(self._by_identity.items()):
-            if not visitor.writes:  # A session that has logged in may be used again.
-                self._by_identity.pop(identity, None)
+        self._pool = None
+        for _, visitor in list(self._by_identity.values()):
+            visitor.grants.clear()
 
 
 class LentSession(Session):

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import os
-import ssl
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +17,7 @@ from fetchonce.core.decoding import Decoder, decode
 from fetchonce.core.errors import BodyTooLarge, DecodingError, UsageError
 from fetchonce.core.headers import Headers
 from fetchonce.core.redirects import MAX_REDIRECTS
+from fetchonce.integrations.bridge.tls import tls_of
 
 if TYPE_CHECKING:
     from crawlee.http_clients import HttpClient, HttpResponse
@@ -64,12 +64,9 @@ class Wire:
         stand_ins = _stand_ins(settings, has_identity)
         self.template = Template([*headers, *stand_ins], auth=auth)
 
-        context = getattr(client, "_ssl_context", None)
-        verify = settings.get("verify", getattr(client, "_verify", True))
-        if verify is False or (context is not None and context.verify_mode == ssl.CERT_NONE):
-            self.options["verify"] = False
-        if settings.get("cert"):
-            self.options["cert"] = settings["cert"]
+        verify = getattr(client, "_ssl_context", getattr(client, "_verify", True))
+        tls = tls_of(settings.get("verify", verify), settings.get("cert"))
+        self.options = {"verify": tls.verifies, "cert": tls.certificate}
 
         is_impit = "ImpitHttpClient" in kinds
         switch = "allow_redirects" if is_curl else "follow_redirects"
