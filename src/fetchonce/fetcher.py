@@ -54,7 +54,7 @@ class Pages:
         if wanted:  # At once, so that it holds even if the fetch fails.
             interval.write(wanted, replace=True)
         ttl = (wanted or self._default) if stored is None else stored
-        was_stored = self._verbose and self._is_stored(url)
+        was_stored = self._verbose and self.is_stored(url)
 
         response = self._fetch(url, ttl=ttl, refresh=force)
         if self._verbose:
@@ -73,7 +73,7 @@ class Pages:
     def _fetch(self, url: str, **options: object) -> Response:
         return fetch(url, reject=_is_failure, **self._options | options)  # type: ignore[arg-type]
 
-    def _is_stored(self, url: str) -> bool:
+    def is_stored(self, url: str) -> bool:
         try:
             return not _is_failure(self._fetch(url, offline=True))
         except NotCached:
