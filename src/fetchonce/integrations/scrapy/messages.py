@@ -78,18 +78,23 @@ def scrapy_response(
     if live and not answer.from_cache and b"Content-Encoding" not in live.headers:
         return live
     url, body = request.url.partition("#")[0], answer.content
-    headers = scrapy.http.Headers(answer.headers.multi_items(), encoding="latin-1")
-    headers.encoding = "utf-8"
-    return responsetypes.from_args(headers=headers, url=url, body=body)(
-        url,
-        status=answer.status_code,
-        headers=headers,
-        body=body,
-        flags=["cached"] if answer.from_cache else live and live.flags,
-        certificate=live and live.certificate,
-        ip_address=live and live.ip_address,
-        protocol=live and live.protocol,
-    )
+    headers = scrapy.http.Headers()
+    spellings: dict[bytes, list[bytes]] = {}
+    # `Headers` would search all its names for each new one, which takes a tenth of a hit.
+    for line in answer.headers.block.encode("latin-1", "replace").split(b"\n")[1:]:
+        name, _, value = line.partition(b":")
+        if (values := spellings.get(name.lower())) is None:
+            values = spellings[name.lower()] = dict.setdefault(headers, name, [])
+        values.append(value)
+    response_class = responsetypes.from_args(headers=headers, url=url, body=body)
+    response = response_class(url, status=answer.status_code, body=body)
+    response.headers = headers
+    if live is not None:
+        response.flags, response.protocol = list(live.flags), live.protocol
+        response.certificate, response.ip_address = live.certificate, live.ip_address
+    if answer.from_cache:
+        response.flags.append("cached")
+    return response
 
 
 def _pairs(headers: scrapy.http.Headers) -> list[tuple[str, str]]:

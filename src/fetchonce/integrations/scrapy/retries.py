@@ -14,7 +14,7 @@ class Retries:
     """A retry says so in its meta, or asks again what the request that it came from asked."""
 
     def __init__(self) -> None:
-        self._asked: dict[int, tuple[int, ...]] = {}
+        self._asked: dict[int | None, tuple[int, ...]] = {}
         """By the id of an answered request, a hash for each URL that led to the answer."""
         self._redirected: set[int] = set()
         """The retries that were redirected: the bad answer is further on."""
@@ -23,7 +23,9 @@ class Retries:
         meta, parent = request.meta, request.parent_id
         if meta.get("retry_times") or meta.get("dont_cache_object") or parent in self._redirected:
             return True
-        return parent is not None and _question(request, request.url) in self._asked.get(parent, ())
+        # A spider may yield the very request that it was given.
+        asked = self._asked.get(request.id) or self._asked.get(parent)
+        return asked is not None and _question(request, request.url) in asked
 
     def note_answer(self, request: Request, status: int) -> None:
         if status not in REDIRECTS:

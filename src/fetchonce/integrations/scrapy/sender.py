@@ -56,6 +56,7 @@ class EngineSender(AsyncSender):
             self.response = await self._engine.download_async(request)
         except Exception as error:
             raise as_network_error(error) from error
+        self.response.request = None  # It goes on as the answer to the spider's own request.
         return reply_of(self.response, self._max_body)
 
     async def sleep(self, step: Sleep) -> None:

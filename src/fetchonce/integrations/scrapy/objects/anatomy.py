@@ -33,20 +33,26 @@ def _clock(value: time | datetime) -> tuple[object, ...]:
     return value.hour, value.minute, value.second, value.microsecond, value.tzinfo, value.fold
 
 
+def _with_fold(cls: Any, *parts: object) -> object:
+    return cls(*parts[:-1], fold=parts[-1])
+
+
+def _from_members(cls: Any, *members: object) -> object:
+    return cls(members)
+
+
 _AS_TEXT = Leaf(lambda value: (str(value),))
-_WITH_FOLD = lambda cls, *parts: cls(*parts[:-1], fold=parts[-1])  # noqa: E731
-_FROM_MEMBERS = lambda cls, *members: cls(members)  # noqa: E731
 
 # By name, so that a module is not imported before its values turn up.
 LEAVES = {
     "builtins:bytes": Leaf(lambda value: (b64encode(value).decode(),), lambda _, t: b64decode(t)),
-    "builtins:tuple": Leaf(tuple, _FROM_MEMBERS),
-    "builtins:frozenset": Leaf(in_fixed_order, _FROM_MEMBERS),
+    "builtins:tuple": Leaf(tuple, _from_members),
+    "builtins:frozenset": Leaf(in_fixed_order, _from_members),
     "builtins:complex": Leaf(lambda value: (value.real, value.imag)),
     "builtins:range": Leaf(lambda value: (value.start, value.stop, value.step)),
     type_name(date): Leaf(lambda value: (value.year, value.month, value.day)),
-    type_name(time): Leaf(_clock, _WITH_FOLD),
-    type_name(datetime): Leaf(lambda v: (v.year, v.month, v.day, *_clock(v)), _WITH_FOLD),
+    type_name(time): Leaf(_clock, _with_fold),
+    type_name(datetime): Leaf(lambda v: (v.year, v.month, v.day, *_clock(v)), _with_fold),
     type_name(timedelta): Leaf(lambda value: (value.days, value.seconds, value.microseconds)),
     type_name(timezone): Leaf(lambda value: value.__getinitargs__()),
     type_name(re.Pattern): Leaf(lambda v: (v.pattern, v.flags), lambda _, *p: re.compile(*p)),
@@ -165,7 +171,7 @@ class Layout:
         self._contents.fill(value, contents)
 
 
-layout_of = lru_cache(maxsize=1024)(Layout)
+layout_of: Callable[[Any], Layout] = lru_cache(maxsize=1024)(Layout)
 
 
 def _is_native(cls: type) -> bool:

@@ -49,6 +49,8 @@ class Encoder:
     def __init__(self, spider: Spider, below: Encoder | None = None) -> None:
         self.spider = spider
         self.table: list[Node] = []
+        self.methods: set[str] = set()
+        """The names of the spider's methods that were met."""
         self._below = below
         self._first = below.end if below else 0
         self._numbers: dict[int, int] = {}
@@ -88,6 +90,7 @@ class Encoder:
             return ["spider"]
         if cls is MethodType and value.__self__ is self.spider:
             if getattr(self.spider, value.__name__, None) == value:
+                self.methods.add(value.__name__)
                 return ["method", value.__name__]
         elif isinstance(value, Enum):
             return ["enum", self.encode_class(cls), self.encode(value.value)]
@@ -187,7 +190,7 @@ class Decoder:
         callback, errback, method, encoding = self.decode_all(calls)
         priority, dont_filter, body = self.decode_all(sending)
         cls = self._class(name)
-        request = Request.__new__(cls)
+        request: Request = Request.__new__(cls)
         # A subclass's own `__init__` takes other arguments, and has done its work already.
         layout_of(cls).set_attributes(request, self.decode_all(extras))
         Request.__init__(

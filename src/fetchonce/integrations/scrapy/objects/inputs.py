@@ -89,12 +89,13 @@ class Inputs:
             "flags": response.flags,
         }
         self._watched: dict[str, _Watched] = {}
-        given = [tuple(request.cb_kwargs.items())]
+        given: list[object] = [tuple(request.cb_kwargs.items())]
         if "request" in state.usage.attributes:
             # The fragment and the priority depend on which page had the first link to this one.
             given += [(request.url, request.priority, request.dont_filter, tuple(request.flags))]
-            given += [(type(request).__name__, request.errback, request.cookies)]
-        self._given = self.encoder.encode_all(given)
+            errback = getattr(request.errback, "__qualname__", None)
+            given += [(type(request).__name__, errback, request.cookies)]
+        self._given = self._encode(tuple(given))
 
     def anew(self) -> Inputs:
         """The same inputs as they are now, with nothing read."""
@@ -106,7 +107,7 @@ class Inputs:
 
     def read(self, part: str, key: str | None) -> None:
         if (part, key) not in self.reads and (part, None) not in self.reads:
-            self.reads[part, key] = self.encoder.encode(self._value(part, key))
+            self.reads[part, key] = self._encode(self._value(part, key))
 
     def digest(self) -> bytes:
         nodes = [self._given, list(self.reads.items()), self.encoder.table]
@@ -136,6 +137,20 @@ class Inputs:
         before, now = {"depth": 0} | self._meta, self.request.meta
         changed = [(k, v) for k, v in now.items() if k not in before or before[k] is not v]
         return changed, [key for key in self._meta if key not in now]
+
+    def read_parts_in(self, output: Encoder) -> bool:
+        """Count as read each part that an output holds as it is. Gives whether any is new."""
+        count = len(self.reads)
+        for part, copy in self._watched.items():
+            if output.number_of(copy) is not None:
+                self.read(part, None)
+        return len(self.reads) > count
+
+    def _encode(self, value: object) -> Node:
+        node = self.encoder.encode(value)
+        if unseen := self.encoder.methods - self.state.attributes:
+            raise Unreplayable("opaque_state", f"it is handed the method {min(unseen)} to call")
+        return node
 
     def _report(self, part: str, key: object) -> None:
         if part != "meta" and isinstance(key, str | bytes):

@@ -43,13 +43,16 @@ def pack_output(outputs: list[Any], urls: list[str | None], inputs: Inputs) -> b
         layout = layout_of(type(value))
         changes.append([number, *encoder.encode_state(layout, *layout.state(value))])
     meta_set, meta_removed = inputs.meta_changes()
+    meta_nodes = encoder.encode_all(meta_set)
+    if inputs.read_parts_in(encoder):
+        return pack_output(outputs, urls, inputs)  # The inputs now take up more numbers.
     return dump(
         {
             "urls": urls,
             "nodes": nodes,
             "details": [text.decode("utf-8", "surrogatepass") for text in details],
             "changes": changes,
-            "meta_set": encoder.encode_all(meta_set),
+            "meta_set": meta_nodes,
             "meta_removed": encoder.encode_all(meta_removed),
             "table": encoder.table,
         }
@@ -67,8 +70,12 @@ def unpack_output(record: Node, places: Iterable[int], inputs: Inputs) -> list[A
         for place in places
     ]
     changes = [
-        (inputs.encoder.object_at(number), *map(decoder.decode_all, state))
-        for number, *state in record["changes"]
+        (
+            inputs.encoder.object_at(number),
+            decoder.decode_all(attributes),
+            decoder.decode_all(contents),
+        )
+        for number, attributes, contents in record["changes"]
     ]
     meta_set = decoder.decode_all(record["meta_set"])
     meta_removed = decoder.decode_all(record["meta_removed"])

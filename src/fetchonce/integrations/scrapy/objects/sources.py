@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import ast
-import os
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
 
 # What parses pages for every spider, whether it imports them or not.
-_ALWAYS_USED = ("scrapy", "parsel", "lxml", "cssselect", "w3lib", "itemloaders", "fetchonce")
+_ALWAYS_USED = ("scrapy", "parsel", "lxml", "cssselect", "w3lib", "fetchonce")
 
 
 class Sources:
@@ -23,9 +21,6 @@ class Sources:
 
     def __init__(self, spider_module: str) -> None:
         self._own_package = spider_module.partition(".")[0]
-        folders = [sysconfig.get_path("stdlib"), site.getusersitepackages()]
-        folders += site.getsitepackages()
-        self._library_folders = tuple(os.path.realpath(folder) + os.sep for folder in folders)
         self._is_own: dict[str, bool] = {}
         self._scanned: dict[str, tuple[str, set[str]]] = {}
 
@@ -36,17 +31,9 @@ class Sources:
         package = module.partition(".")[0]
         if package not in self._is_own:
             self._is_own[package] = package not in _ALWAYS_USED and (
-                package in (self._own_package, "__main__") or self._is_outside_libraries(package)
+                package in (self._own_package, "__main__") or _is_uninstalled(package)
             )
         return self._is_own[package]
-
-    def _is_outside_libraries(self, package: str) -> bool:
-        spec = None if package in sys.stdlib_module_names else _find(package)
-        places = [] if spec is None else spec.submodule_search_locations or [spec.origin]
-        return any(
-            place and not os.path.realpath(place).startswith(self._library_folders)
-            for place in places
-        )
 
     def digest(self, modules: set[str]) -> str:
         """It covers these modules, those that they import, and the versions of the libraries."""
@@ -79,17 +66,29 @@ def _find(name: str) -> ModuleSpec | None:
     return PathFinder.find_spec(last, list(folders)) if folders else None
 
 
-def _release(package: str) -> str:
-    """What changes when a library is upgraded."""
+def _place_of(package: str) -> Path | None:
+    """The file or folder of a top-level module that is not Python's own."""
     spec = None if package in sys.stdlib_module_names else _find(package)
-    if spec is None or spec.origin is None:
+    place = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
+    return Path(place) if place else None
+
+
+def _is_uninstalled(package: str) -> bool:
+    place = _place_of(package)
+    return place is not None and {"site-packages", "dist-packages"}.isdisjoint(place.parts)
+
+
+def _release(package: str) -> str:
+    """What changes when a library is upgraded, and is the same on every machine."""
+    if package in _ALWAYS_USED:
+        return str(getattr(import_module(package), "__version__", ""))
+    place = _place_of(package)
+    if place is None:
         return ""
-    # Whether any other library is loaded yet differs from run to run.
-    if package in _ALWAYS_USED and hasattr(sys.modules.get(package), "__version__"):
-        return str(sys.modules[package].__version__)
-    with suppress(OSError):
-        return str(os.stat(spec.origin).st_mtime_ns)
-    return ""
+    # A distribution's name need not be its package's, and looking that up takes long.
+    files = [place] if place.is_file() else place.glob("*.py")
+    releases = [folder.name for folder in place.parent.glob(f"{package}-*.dist-info")]
+    return repr(releases or sorted(file.stat().st_size for file in files))
 
 
 def _scan(name: str) -> tuple[str, set[str]]:
@@ -100,7 +99,7 @@ def _scan(name: str) -> tuple[str, set[str]]:
     try:
         tree = ast.parse(Path(spec.origin).read_bytes())
     except (OSError, SyntaxError, ValueError):
-        return _release(name), set()
+        return "", set()
     is_package = spec.submodule_search_locations is not None
     package = name if is_package else name.rpartition(".")[0]
     return sha256(ast.dump(tree).encode()).hexdigest(), set(_imports(tree, package))

@@ -20,7 +20,7 @@ from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 from scrapy.statscollectors import StatsCollector
 
-from fetchonce.integrations.scrapy.objects.anatomy import Layout, type_name
+from fetchonce.integrations.scrapy.objects.anatomy import Layout, Leaf, type_name
 from fetchonce.integrations.scrapy.objects.bytecode import Usage, usage_of
 from fetchonce.integrations.scrapy.objects.codec import Encoder, Node, are_same, dump
 from fetchonce.integrations.scrapy.objects.errors import Unreplayable
@@ -47,7 +47,7 @@ _UNTRACEABLE = frozenset({"import_module", "__import__", "load_object", "globals
 _CRAWL_PARTS = (Crawler, StatsCollector)
 _NOT_DATA = (
     *(BaseSettings, logging.Logger, logging.LoggerAdapter),
-    *(types.MemberDescriptorType, types.GetSetDescriptorType),
+    *(types.MemberDescriptorType, types.GetSetDescriptorType, type(Leaf.parts)),
 )
 _KNOWN_BY_REPR = (
     *(operator.attrgetter, operator.itemgetter, operator.methodcaller),
@@ -78,7 +78,8 @@ class State(Encoder):
         """What the project's own code that was reached refers to."""
         self._sources = sources
         self._modules = {type(spider).__module__}
-        self._attributes: set[str] = {"cache_object_version"}
+        self.attributes: set[str] = {"cache_object_version"}
+        """The names that are watched on the spider, and on the project's classes and modules."""
         self._has_crawl = False
         self._spider_classes = type(spider).__mro__[:-1]
         self._namespaces: list[Mapping[str, Any]] = [
@@ -115,7 +116,7 @@ class State(Encoder):
             prefixes = tuple(self.usage.prefixes)
             for space in list(self._namespaces):
                 computed = {n for n in space if n.startswith(prefixes) and not n.startswith("__")}
-                names = self._attributes | computed | self.usage.prefixes
+                names = self.attributes | computed | self.usage.prefixes
                 for name in sorted(names - {"__dict__", "__init__", "__new__", "__weakref__"}):
                     self._watch(space, name)
 
@@ -135,7 +136,7 @@ class State(Encoder):
 
     def encode(self, value: Any) -> Node:
         if type(value) is types.MethodType and value.__self__ is self.spider:
-            self._attributes.add(value.__name__)
+            self.attributes.add(value.__name__)
             return ["method", self.encode(value.__func__)]
         return super().encode(value)
 
@@ -165,8 +166,8 @@ class State(Encoder):
             describe = self._describe_module
         elif cls in _WRAPPERS:
             describe = self._describe_wrapper
-        elif cls is object or layout.name == "collections:_tuplegetter":
-            describe = lambda _: []  # noqa: E731
+        elif cls is object:  # A sentinel, which an output may hold.
+            return [self.add(value)[0]]
         else:
             return super().encode_object(value, layout)
         number, row = self.add(value)
@@ -200,12 +201,12 @@ class State(Encoder):
         if not self._is_own(space.get("__name__")):
             owner = function.__qualname__.rpartition(".")[0]
             if any(owner == cls.__qualname__ for cls in self._spider_classes):
-                self._attributes |= usage_of(code).attributes
+                self.attributes |= usage_of(code).attributes
             # A library's decorator or factory keeps the project's functions in its closure.
             wrapped = map(_contents, function.__closure__ or ())
             return name + self.encode_all(f for f in wrapped if type(f) is types.FunctionType)
         usage = usage_of(code)
-        self._attributes |= usage.attributes
+        self.attributes |= usage.attributes
         self.usage.include(usage)
         for module in usage.imports:
             self._is_own(module)
