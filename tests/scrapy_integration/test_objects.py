@@ -1,5 +1,6 @@
 """The object cache's settings, attributes and meta keys, and when it does not replay."""
 
+import asyncio
 import functools
 import logging
 import threading
@@ -265,6 +266,21 @@ def test_a_method_that_is_handed_to_a_callback_sees_new_arguments(origin, crawl)
     url, _ = origin.serve("/a"), origin.serve("/b")
     for tag in "ab":
         assert crawl(url, spider=spider, tag=tag).items == [{"tag": tag}]
+
+
+def test_callbacks_that_take_turns_on_one_item_are_not_mixed_up(origin, crawl):
+    async def parse(self, response, parts):
+        parts.append("begun")
+        while len(parts) < 2:
+            await asyncio.sleep(0.001)
+        parts.append("ended")
+
+    spider, urls = spider_of(parse), [origin.serve("/a"), origin.serve("/b")]
+    for _ in range(2):
+        parts = []
+        run = crawl(*[Request(url, cb_kwargs={"parts": parts}) for url in urls], spider=spider)
+        assert parts == ["begun", "begun", "ended", "ended"]
+        assert run.objects == {"live/changed_state": 2}
 
 
 def test_an_endless_generator_is_not_held_back(origin, crawl, monkeypatch):

@@ -330,3 +330,10 @@ def test_render_stores_the_page_as_a_browser_shows_it(origin, texts):
     rendered = Request(url, meta={"fetchonce": {"render": True}})
     assert ">42<" in texts(rendered)[0] and ">42<" in texts(rendered)[0]
     assert origin.count("/a") == 1 and texts(url) == [page]
+
+
+def test_a_host_that_asks_for_a_long_pause_gets_no_more_requests(origin, texts):
+    known, busy = origin.serve("/known", "a"), origin.serve("/busy", "", 429, {"Retry-After": 900})
+    texts(known)
+    assert texts(busy) == ["Throttled"]
+    assert (texts(known, busy), origin.count()) == (["Throttled", "a"], 2)

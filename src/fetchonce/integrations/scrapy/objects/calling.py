@@ -28,13 +28,15 @@ MAX_HELD_SECONDS = 10.0
 class Call:
     """One live call, in Scrapy's two stages: middlewares get ready before a generator runs.
 
-    If it is cut short, `failure` says why, and `in_full` goes on with it.
+    If it is cut short, `hindrance` says why, and `in_full` goes on with it.
     """
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self.outputs: list[Any] = []
-        self.failure: Unreplayable | None = None
+        self._failure: Unreplayable | None = None
+        self.is_alone = True
+        """Whether no other callback ran while this one was suspended."""
         self._rest: Iterator[Any] | AsyncIterator[Any] = iter(())
         self._error: Exception | None = None
 
@@ -54,6 +56,17 @@ class Call:
                 for output in self._rest:
                     if not self._hold(output, deadline):
                         break
+
+    def hindrance(self) -> Unreplayable | None:
+        """Once it has been gathered, why its output must not be stored, if that is so."""
+        inputs = self.inputs
+        if failure := self._failure or inputs.failure:
+            return failure
+        if not inputs.state.is_current():
+            return Unreplayable("changed_state", "it changed the spider or a global")
+        if not (self.is_alone or inputs.are_current()):
+            return Unreplayable("changed_state", "another callback may have changed its inputs")
+        return None
 
     async def in_full(self) -> AsyncIterator[Any]:
         for output in self.outputs:
@@ -79,15 +92,15 @@ class Call:
                 yield
         except Exception as error:
             self._error = error
-            self.failure = Unreplayable("raised", f"it raised {type(error).__name__}")
+            self._failure = Unreplayable("raised", f"it raised {type(error).__name__}")
         finally:
             on_download.reset(token)
 
     def _hold(self, output: object, deadline: float) -> bool:
         self.outputs.append(output)
         if len(self.outputs) > MAX_OUTPUTS or time.monotonic() > deadline:
-            self.failure = Unreplayable("long_output", "its output is too long to hold back")
-        return self.failure is None
+            self._failure = Unreplayable("long_output", "its output is too long to hold back")
+        return self._failure is None
 
     def _note_download(self) -> None:
-        self.failure = Unreplayable("outside_input", "it awaits other pages")
+        self._failure = Unreplayable("outside_input", "it awaits other pages")

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from functools import cached_property, partial
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakSet
 
 from xxhash import xxh3_128_hexdigest
 
@@ -43,6 +44,7 @@ class ScrapyObjectSpiderMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._reloader = Reloader(crawler.settings)
+        self._under_way: WeakSet[Call] = WeakSet()
         self._told: set[tuple[str, str]] = set()
 
     @classmethod
@@ -99,16 +101,21 @@ class ScrapyObjectSpiderMiddleware:
             shelf = _shelf(self._spider, callback, request, response, stored, version)
         except ENCODING_ERRORS as error:
             self._count_live(callback, as_unreplayable(error))
+            self._interrupt()
             return callback(response, **arguments)
         return self._answer(callback, response, inputs, shelf)
 
     async def _answer(
         self, callback: Callback, response: Response, inputs: Inputs, shelf: Shelf
     ) -> list[Any] | AsyncIterator[Any]:
-        if (replayed := await self._replay(callback, inputs, shelf)) is not None:
+        replayed = await self._replay(callback, inputs, shelf)
+        self._interrupt()
+        if replayed is not None:
             self._crawler.stats.inc_value("fetchonce/objects/replayed")
             return self._reloader.reload(replayed)
         call = Call(inputs.anew())
+        call.is_alone = not self._under_way
+        self._under_way.add(call)
         await call.start(callback, response)
         return self._record(callback, call, shelf)
 
@@ -130,9 +137,8 @@ class ScrapyObjectSpiderMiddleware:
 
     async def _record(self, callback: Callback, call: Call, shelf: Shelf) -> AsyncIterator[Any]:
         await call.gather()
-        inputs, failure = call.inputs, call.failure or call.inputs.failure
-        if failure is None and not inputs.state.is_current():
-            failure = Unreplayable("changed_state", "it changed the spider or a global")
+        self._under_way.discard(call)
+        inputs, failure = call.inputs, call.hindrance()
         if failure is None:
             try:
                 urls = link_urls(call.outputs, inputs)
@@ -147,6 +153,10 @@ class ScrapyObjectSpiderMiddleware:
             self._count_live(callback, failure)
         async for output in call.in_full():
             yield output
+
+    def _interrupt(self) -> None:
+        for call in self._under_way:
+            call.is_alone = False
 
     def _count_live(self, callback: Callback, failure: Unreplayable) -> None:
         self._crawler.stats.inc_value(f"fetchonce/objects/live/{failure.reason}")
