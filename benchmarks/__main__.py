@@ -29,6 +29,8 @@ def main():
     for name in list(os.environ):
         if name.startswith("FETCHONCE_") or name.lower().endswith("_proxy"):
             del os.environ[name]
+    # Else Scrapy and Crawlee leave loopback, to download the public suffix list.
+    os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
 
     # As pip did for the peers.
     compileall.compile_dir(Path(fetchonce.__file__).parent, quiet=1)

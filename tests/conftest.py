@@ -4,6 +4,9 @@ import time
 import pytest
 from support.origin import Origin
 
+# Else Scrapy and Crawlee leave loopback, to download the public suffix list.
+os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
+
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):

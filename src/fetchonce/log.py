@@ -25,7 +25,14 @@ def warn(message: str) -> None:
 
 def is_debugging() -> bool:
     # Nobody can have turned debugging on without importing the module.
-    return "logging" in sys.modules and _logger().isEnabledFor(_DEBUG)
+    return "logging" in sys.modules and _logger().isEnabledFor(_DEBUG) and _is_heard(_logger())
+
+
+def _is_heard(logger: Logger) -> bool:
+    """Scrapy, for one, lets every level through its loggers and filters in its handlers."""
+    return any(handler.level <= _DEBUG for handler in logger.handlers) or (
+        logger.propagate and logger.parent is not None and _is_heard(logger.parent)
+    )
 
 
 def debug(message: str) -> None:
