@@ -216,3 +216,23 @@ def test_an_unknown_client_is_cached_but_for_the_redirects_that_it_follows(calle
     assert origin.targets == ["/page", "/enter", "/page", "/enter", "/page", "/page"]
     client.end()
     assert relay.cleanups == 1
+
+
+def test_a_password_in_a_url_counts_and_stays_where_the_client_leaves_it(
+    caller, origin, client_class
+):
+    url = origin.route("/", lambda asked: asked.headers["Authorization"])
+    plain, client = client_class(), caller(client_class())
+    for user in ("ann", "bob", "ann"):
+        ours, theirs = (Request.from_url(url.replace("//", f"//{user}:pw@")) for _ in range(2))
+        live = client.run(plain.crawl(theirs)).http_response
+        assert client.get(ours).text.encode() == client.run(live.read())
+        assert ours.loaded_url == theirs.loaded_url
+    assert origin.count() == 3 + 2
+    client.run(plain.cleanup())
+
+
+def test_install_does_not_cache_a_miss_a_second_time(caller, origin):
+    url = origin.sequence("/", "one", "two")
+    with fetchonce.install(ttl="1h"):
+        assert caller(HttpxHttpClient(), cache_control="no-store").texts(url, url) == ["one", "two"]

@@ -14,6 +14,7 @@ from crawlee.storage_clients import FileSystemStorageClient
 from crawlee.storages import RequestQueue
 from support.origin import Answer, redirect
 from support.processes import python
+from support.redis_server import new_redis, redis_server  # noqa: F401
 
 import fetchonce
 from fetchonce.integrations.crawlee import CacheableCrawlee, make_cacheable
@@ -238,3 +239,35 @@ def test_streamed_downloads_are_cached(crawl, origin):
     for _ in range(2):
         crawl(url, kind=downloader)
     assert (sizes, origin.count()) == ([200_000] * 2, 1)
+
+
+def test_a_hook_and_a_handler_may_call_the_client_themselves(crawl, origin):
+    page, api = origin.serve("/", "page"), origin.serve("/api", "data")
+    client = CacheableCrawlee()
+
+    async def ask(context):
+        assert await (await client.send_request(api)).read() == b"data"
+
+    request = make_cacheable(Request.from_url(page), cache_control="no-store")
+    seen = crawl([request], client, handler=ask, prepare=lambda c: c.pre_navigation_hook(ask))
+    assert (seen, origin.targets) == ({page: "page"}, ["/api", "/"])
+
+
+def test_redis_as_the_cache(crawl, origin, redis_server, cache):  # noqa: F811
+    urls = [origin.serve(f"/{number}", "page") for number in range(20)]
+    for _ in range(2):
+        assert len(crawl(urls, CacheableCrawlee(cache=redis_server.url))) == 20
+    assert fetchonce.fetch(urls[0], cache=redis_server.url).from_cache
+    assert (origin.count(), cache.exists()) == (20, False)
+
+
+def test_without_crawlee_the_error_names_the_extra():
+    program = """
+        import sys, fetchonce
+        sys.modules["crawlee"] = None
+        try:
+            import fetchonce.integrations.crawlee
+        except fetchonce.MissingExtra as error:
+            print(error)
+    """
+    assert "fetchonce[crawlee]" in python(program)

@@ -7,6 +7,7 @@ from crawlee import ConcurrencySettings, Request
 from crawlee.sessions import Session, SessionPool
 from support.origin import Answer, redirect
 
+import fetchonce
 from fetchonce.integrations.crawlee import CacheableCrawlee
 
 NEWSLETTER = '<form method="post"><input name="csrf"></form>'
@@ -164,3 +165,48 @@ def test_a_choice_kept_in_a_cookie_gets_its_own_pages(crawl, origin):
     for start in [origin.url("/eur"), price] * 2:
         crawl(start, handler=handler)
     assert (prices, origin.count()) == ([b"EUR", b"USD"] * 2, 3)
+
+
+def test_the_pool_hands_a_stored_visitor_id_to_one_session_only(crawl, origin):
+    api = origin.route(
+        "/api", lambda asked: Answer("data", headers={"Set-Cookie": rolling_id(asked)[0]})
+    )
+    urls = [origin.serve(f"/{number}", "page") for number in range(10)]
+    fetchonce.fetch(api)
+    holders = set()
+
+    async def handler(context):
+        assert (await context.send_request(api)).from_cache
+        holders.update(context.session.id for _ in context.session.cookies)
+
+    assert (len(crawl(urls, handler=handler)), len(holders)) == (10, 1)
+
+
+def test_a_page_stored_with_a_choice_is_not_shown_to_a_pool_that_made_none(crawl, origin):
+    price = origin.route("/price", lambda asked: asked.cookies.get("currency", "USD"))
+    choose = origin.serve("/eur", "chosen", headers={"Set-Cookie": "currency=EUR"})
+
+    async def handler(context):
+        assert await (await context.send_request(price)).read() == b"EUR"
+
+    assert crawl(choose, handler=handler) == {choose: "chosen"}
+    assert crawl(price) == {price: "USD"}
+
+
+def test_a_post_added_to_a_crawl_that_had_none_succeeds_by_its_retry(crawl, site):
+    site.route("/comments", lambda asked: site.routes["/form"](asked).body)
+    first = site.url("/form")
+
+    async def visit_comments(context):
+        await context.send_request(site.url("/comments"))
+
+    async def post(context):
+        form = (await (await context.send_request(site.url("/comments"))).read()).decode()
+        reply = await context.send_request(
+            site.url("/login"), method="POST", payload=filled_in(form, "ann")
+        )
+        assert await reply.read() == b"ann"
+
+    crawl(first, handler=visit_comments)
+    other = site.serve("/other", "page", headers={"Set-Cookie": f"sid={secrets.token_hex(16)}"})
+    assert crawl(other, handler=post) == {other: "page"}

@@ -96,7 +96,8 @@ class CacheableCrawlee(HttpClient):
             raise
         if statistics:
             statistics.register_status_code(response.status_code)
-        request.loaded_url = sender.redirected_to or response.url
+        loaded_url = self._wire.loaded_url(request.url, response.location)
+        request.loaded_url = sender.redirected_to or loaded_url
         return HttpCrawlingResult(http_response=sender.response(response))
 
     async def send_request(

@@ -38,7 +38,8 @@ def calling_crawler() -> tuple[BasicCrawler[Any, Any] | None, Request | None]:
         if frame.f_globals.get("__name__", "").startswith("crawlee.crawlers."):
             names = frame.f_locals
             if isinstance(crawler := names.get("self"), BasicCrawler):
-                return crawler, getattr(names.get("context"), "request", None)
+                is_navigating = frame.f_code.co_name.startswith("_make_http")
+                return crawler, names["context"].request if is_navigating else None
         frame = frame.f_back
     return None, None
 

@@ -17,6 +17,7 @@ from fetchonce.core.decoding import Decoder, decode
 from fetchonce.core.errors import BodyTooLarge, DecodingError, UsageError
 from fetchonce.core.headers import Headers
 from fetchonce.core.redirects import MAX_REDIRECTS
+from fetchonce.core.urls import Url
 from fetchonce.integrations.bridge.tls import tls_of
 
 if TYPE_CHECKING:
@@ -44,8 +45,17 @@ class Wire:
         self.max_redirects = MAX_REDIRECTS
         refuse_browsers(client)
         kinds = _kinds(client)
+        self._keeps_userinfo = bool(kinds & {"HttpxHttpClient", "CurlImpersonateHttpClient"})
         if kinds & {"ImpitHttpClient", "HttpxHttpClient", "CurlImpersonateHttpClient"}:
             self._take_over(copy(client), kinds, has_identity)
+
+    def loaded_url(self, asked: str, answered: Url) -> str:
+        """httpx and curl leave a URL's user and password in it, and relative links inherit them."""
+        if self._keeps_userinfo and "@" in asked:
+            first = Url(asked)
+            if first.userinfo and first.origin == answered.origin:
+                return answered.href.replace("//", f"//{first.userinfo}@", 1)
+        return answered.href
 
     def _take_over(self, client: Any, kinds: set[str], has_identity: bool) -> None:
         """Change a copy, since the caller may use the client elsewhere too."""

@@ -1,0 +1,133 @@
+"""A Crawlee re-run from the cache, against a crawl whose client answers from memory."""
+
+import shutil
+from pathlib import Path
+
+import fetchonce
+from benchmarks import lab
+from benchmarks.report import Row
+
+HANDBOOK = Path("/usr/share/doc/debian-handbook/html/en-US")
+
+# Both contenders load the pages, so that the client is all that differs.
+CRAWL = """
+import asyncio, hashlib, sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from crawlee import HttpHeaders
+from crawlee.crawlers import HttpCrawler, ParselCrawler
+from crawlee.http_clients import HttpClient, HttpCrawlingResult
+from crawlee.storage_clients import FileSystemStorageClient, MemoryStorageClient
+
+contender, job, site, listing = sys.argv[1:]
+files = dict(line.split(" ", 1) for line in Path(listing).read_text().splitlines())
+pages = {path: Path(file).read_bytes() for path, file in files.items()}
+found = []
+
+class Page:
+    http_version, status_code = "HTTP/1.1", 200
+    headers = HttpHeaders({"Content-Type": "text/html"})
+    def __init__(self, body): self.body = body
+    async def read(self): return self.body
+
+class FromMemory(HttpClient):
+    def __init__(self): super().__init__()
+    async def crawl(self, request, *, statistics, **rest):
+        statistics.register_status_code(200)
+        request.loaded_url = request.url
+        return HttpCrawlingResult(Page(pages[urlsplit(request.url).path]))
+    async def cleanup(self): pass
+    send_request = stream = None
+
+def only_known_pages(options):
+    return "unchanged" if urlsplit(options["url"]).path in pages else "skip"
+
+async def handler(context):
+    body = await context.http_response.read()
+    title = "" if job == "bare" else context.selector.css("title::text").get()
+    found.append((urlsplit(context.request.url).path, len(body), title))
+    if job == "links":
+        await context.enqueue_links(transform_request_function=only_known_pages)
+
+async def main():
+    if contender == "memory":
+        client = FromMemory()
+    else:
+        from fetchonce.integrations.crawlee import CacheableCrawlee
+        client = CacheableCrawlee()
+    crawler = (HttpCrawler if job == "bare" else ParselCrawler)(
+        http_client=client,
+        request_handler=handler,
+        storage_client=MemoryStorageClient() if job == "bare" else FileSystemStorageClient(),
+        configure_logging=False,
+    )
+    await crawler.run([site + path for path in (["/index.html"] if job == "links" else pages)])
+    print(len(found), hashlib.sha256(repr(sorted(found)).encode()).hexdigest())
+
+asyncio.run(main())
+"""
+
+JOBS = {
+    "titles": "`ParselCrawler` over a list",
+    "links": "`ParselCrawler` following links",
+    "bare": "`HttpCrawler` with no parsing and its queue in memory",
+}
+
+
+def measure(folder, name, root, paths, jobs, rounds):
+    listing, cache = folder / "pages.txt", folder / "cache"
+    listing.write_text("".join(f"{path} {root}{path}\n" for path in paths))
+    env = {"FETCHONCE_CACHE": cache, "CRAWLEE_STORAGE_DIR": folder / "storage"}
+    rows = []
+    with lab.nginx(root) as site:
+
+        def crawl(contender, job):
+            shutil.rmtree(folder / "storage", ignore_errors=True)
+            return lab.run_python("-c", CRAWL, contender, job, site.url, listing, env=env)
+
+        # Half of the pages come from `fetch`, and the other half from a crawl.
+        urls = [site.url + path for path in paths]
+        list(fetchonce.fetch_many(urls[::2], cache=cache))
+        crawl("cache", "bare")
+        assert all(page.from_cache for page in fetchonce.fetch_many(urls, cache=cache))
+        twice = site.requests - len(urls)
+        rows.append(
+            Row(f"{name}: pages that both `fetch` and a crawl downloaded", "", twice, at_most=0)
+        )
+
+        before = site.requests
+        for job in jobs:
+            runs = [(crawl("cache", job), crawl("memory", job)) for _ in range(rounds)]
+            (output,) = {run.output for pair in runs for run in pair}
+            ours, memory = (
+                min(run.cpu_seconds for run in side) for side in zip(*runs, strict=True)
+            )
+            rows.append(
+                Row(
+                    f"{name}: re-run, {JOBS[job]}",
+                    "s of CPU",
+                    ours,
+                    {"from memory": memory},
+                    target=1 / 1.1,
+                    note=f"{output.split()[0]} pages; the cache adds {ours / memory - 1:.0%}",
+                )
+            )
+        rows.append(Row(f"{name}: requests in all re-runs", "", site.requests - before, at_most=0))
+    return rows
+
+
+def python_docs(folder, quick):
+    paths = lab.doc_pages()[:: 10 if quick else 1]
+    return measure(
+        folder, "Python docs", lab.PYTHON_DOCS, paths, ["titles", "bare"], 1 if quick else 3
+    )
+
+
+def handbook(folder, quick):
+    paths = lab.doc_pages(HANDBOOK, "debian-handbook")
+    jobs = ["bare"] if quick else ["links", "bare"]
+    return measure(folder, "Debian handbook", HANDBOOK, paths, jobs, 1 if quick else 3)
+
+
+MEASUREMENTS = [python_docs, handbook]
