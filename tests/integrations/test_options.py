@@ -31,8 +31,8 @@ async def test_a_response_says_where_it_came_from(any_way, origin, clock):
     assert seen[0].own.fetched_at == seen[1].own.fetched_at <= datetime.now(UTC)
     assert origin.statuses == [200, 304, 200, 200]
     assert len({asked.client_port for asked in origin.requests}) == 1
-    assert len({type(one.own) for one in seen}) == 1
-    assert type(seen[0].own).__module__.startswith(any_way.package)
+    own_type = getattr(any_way.library, "Response", None) or any_way.library.ClientResponse
+    assert all(isinstance(one.own, own_type) for one in seen)
     sent = getattr(seen[3].own, "request", None) or seen[3].own.request_info
     assert "if-none-match" not in sent.headers
 

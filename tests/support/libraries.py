@@ -149,7 +149,11 @@ class Httpx(Tool):
 
     async def request(self, method, url, *, follow=True, body=None, **arguments):
         arguments |= {"follow_redirects": follow, "content": body}
-        got = await _result(self.client.request(method, url, **arguments))
+        if method == "GET":
+            del arguments["content"]
+            got = await _result(self.client.get(url, **arguments))
+        else:
+            got = await _result(self.client.request(method, url, **arguments))
         assert got.is_closed and got.elapsed
         history = [(hop.status_code, str(hop.url)) for hop in got.history]
         parts = got.status_code, got.reason_phrase, str(got.url), got.headers.multi_items()
@@ -193,7 +197,7 @@ class Aiohttp(Tool):
         await self.client.close()
 
     async def request(self, method, url, *, follow=True, body=None, **arguments):
-        arguments |= {"allow_redirects": follow, "data": body}
+        arguments |= {"allow_redirects": follow} | ({} if body is None else {"data": body})
         async with self.client.request(method, url, **arguments) as got:
             content, text = await got.read(), await got.text(errors="replace")
         history = [(hop.status, str(hop.url)) for hop in got.history]

@@ -17,7 +17,7 @@ from types import ModuleType
 from fetchonce.cli.flags import add_option_flags, given_options
 from fetchonce.cli.main import DONE, FAILED, INTERRUPTED
 from fetchonce.core.errors import UsageError
-from fetchonce.integrations.bridge.hop import outcomes
+from fetchonce.integrations.bridge.marks import outcomes
 from fetchonce.integrations.bridge.terms import OPTIONS
 from fetchonce.integrations.install import install, uninstall
 

@@ -31,7 +31,7 @@ def _requests_send(
 
 
 def _requests_settings(bridge: Bridge, merge: Method, *arguments: Any, **named: Any) -> Any:
-    from fetchonce.integrations.requests.environment import settings_for
+    from fetchonce.integrations.requests.shortcuts import settings_for
 
     return settings_for(merge, *arguments, **named)
 
@@ -50,13 +50,13 @@ def _httpx_send(name: str, bridge: Bridge, send: Method, transport: Any, request
 
 
 def _aiohttp_request(
-    bridge: Bridge, request: Method, session: Any, *arguments: Any, **named: Any
+    bridge: Bridge, request: Method, session: Any, method: str, str_or_url: Any, **named: Any
 ) -> Any:
-    from fetchonce.integrations.aiohttp.session import add_cache, has_cache
+    from fetchonce.integrations.aiohttp.session import CachedSession, cached_request
 
-    if not has_cache(named):
-        add_cache(named, session, bridge, {})
-    return request(session, *arguments, **named)
+    if isinstance(session, CachedSession):
+        return request(session, method, str_or_url, **named)
+    return cached_request(request, session, bridge, {}, method, str_or_url, named)
 
 
 def _close(bridge: Bridge, close: Method, owner: object, *arguments: Any, **named: Any) -> None:

@@ -13,16 +13,16 @@ import aiohttp
 from aiohttp import ClientRequest, ClientResponse
 from aiohttp.client import DEFAULT_TIMEOUT
 from aiohttp.http import SERVER_SOFTWARE
-from multidict import CIMultiDict, CIMultiDictProxy
 
 from fetchonce.client.senders import ASYNC_SENDER
-from fetchonce.core.headers import Headers
-from fetchonce.integrations.aiohttp.content import RelayedContent, Source, stored_content
+from fetchonce.integrations.aiohttp.content import RelayedContent, Source
+from fetchonce.integrations.aiohttp.stored import StoredResponse, as_latin_1, as_utf_8, header_proxy
 from fetchonce.integrations.bridge.async_hop import AsyncHop, read_to_end
 from fetchonce.integrations.bridge.body import AsyncBody, Head
 from fetchonce.integrations.bridge.callers import session_of
 from fetchonce.integrations.bridge.hop import Edits, flow_request
-from fetchonce.integrations.bridge.tls import VERIFIED, Tls, tls_of
+from fetchonce.integrations.bridge.tls import Tls, tls_of
+from fetchonce.integrations.bridge.wire import from_raw, raw_headers
 
 if TYPE_CHECKING:
     from fetchonce.core.messages import Request
@@ -36,6 +36,10 @@ _DEFAULT_HEADERS = frozenset(
 _LOCAL_CONNECTORS = (aiohttp.UnixConnector, aiohttp.NamedPipeConnector)
 _LASTING_ERRORS = (TimeoutError, aiohttp.ClientSSLError)
 _NOTHING_SENT: Any = SimpleNamespace(output_size=0)
+_RECEIVED = (
+    *("version", "status", "reason", "content"),
+    *("_headers", "_raw_headers", "_raw_cookie_headers"),
+)
 _GRACE_SECONDS = 0.25
 """aiohttp never says whether a body will be read. One that arrives this soon is stored anyway."""
 
@@ -54,7 +58,7 @@ class AiohttpHop(AsyncHop[ClientResponse]):
     async def respond(self, given: Mapping[str, object], *, decodes: bool) -> ClientResponse:
         """`given` are this call's options. `decodes` is for a request that is left alone."""
         request = self._request
-        self.terms = self._bridge.terms(given, self._tls() if request.is_ssl() else VERIFIED, None)
+        self.terms = self._bridge.terms(given, tls_for(request.session, request.ssl), None)
         body: Any = request.body
         if body:
             body = await body.as_bytes() if isinstance(body, aiohttp.BytesPayload) else None
@@ -71,22 +75,9 @@ class AiohttpHop(AsyncHop[ClientResponse]):
         request = self._request
         if isinstance(request.session.connector, _LOCAL_CONNECTORS):
             return None  # The URL does not say who answers.
-        host = ("Host", request.url.host_port_subcomponent)
-        headers = [
-            (name, _as_latin_1(value))
-            for name, value in request.headers.items()
-            if (name, value) not in _DEFAULT_HEADERS and (name, value) != host
-        ]
+        headers = own_headers(request.headers)
         incidental = self.terms.options.incidental
         return flow_request(request.method, str(request.url), headers, body, incidental=incidental)
-
-    def _tls(self) -> Tls:
-        setting = self._request.ssl
-        if setting is True:
-            setting = getattr(self._request.session.connector, "_ssl", True)
-        if isinstance(setting, aiohttp.Fingerprint):  # It trusts that one certificate, and no CA.
-            return Tls(False, f"/{setting.fingerprint.hex()}")
-        return tls_of(setting)
 
     async def transmit(self, edits: Edits) -> ClientResponse:
         request = self._request
@@ -96,7 +87,7 @@ class AiohttpHop(AsyncHop[ClientResponse]):
             for name, value in edits.items():
                 request.headers.popall(name, None)
                 if value is not None:
-                    request.headers[name.title()] = _as_utf_8(value)
+                    request.headers[name.title()] = as_utf_8(value)
         with request._timer:  # Else a total timeout while connecting would be a cancellation here.
             live = await self._send(request)
         if edits:
@@ -110,10 +101,8 @@ class AiohttpHop(AsyncHop[ClientResponse]):
         return isinstance(error, _LASTING_ERRORS)
 
     def open_body(self, live: ClientResponse) -> AsyncBody:
-        headers = Headers.of(
-            (name.decode("latin-1"), value.decode("latin-1")) for name, value in live.raw_headers
-        )
-        head = Head(live.method, live.status, _as_latin_1(live.reason or ""), headers)
+        headers = from_raw(live.raw_headers)
+        head = Head(live.method, live.status, as_latin_1(live.reason or ""), headers)
         body = AsyncBody(head, self.terms.max_body, aiohttp.ClientPayloadError, in_memory=False)
         self._source = Source(live.content)
         body.receive, body.sender = self._source.receive, ASYNC_SENDER
@@ -138,47 +127,52 @@ class AiohttpHop(AsyncHop[ClientResponse]):
     def with_body(self, live: ClientResponse, body: AsyncBody) -> ClientResponse:
         live.content = RelayedContent(self._source, body, self._limit, self._request.loop)
         if body.decodes:
-            _set_headers(live, body.headers)
+            live._headers = header_proxy(body.headers)
+            live._raw_headers = tuple(raw_headers(body.headers))
             live._cache.clear()
         return live
 
     def rebuilt(self, response: Response) -> ClientResponse:
+        request, info = self._request, self._request.request_info
+        stored = StoredResponse(
+            response, request.method, lambda: info, request.session, self._limit
+        )
+        stored._traces = request._traces
+        return stored if request.response_class is ClientResponse else self._as_own_class(stored)
+
+    def _as_own_class(self, stored: StoredResponse) -> ClientResponse:
+        """For a session with a `response_class`."""
         request = self._request
         own = request.response_class(
             request.method,
             request.original_url,
             writer=None,
             continue100=None,
-            timer=None,  # type: ignore[arg-type]
-            request_info=request.request_info,
+            timer=request._timer,
+            request_info=stored.request_info,
             traces=request._traces,
             loop=request.loop,
             session=request.session,
             stream_writer=_NOTHING_SENT,
         )
-        own._session = None
-        own.version = aiohttp.HttpVersion11
-        own.status, own.reason = response.status_code, _as_utf_8(response.reason)
-        own.content = stored_content(response.content, self._limit, request.loop)
-        _set_headers(own, response.headers)
-        if "set-cookie" in response.headers:
-            own._raw_cookie_headers = tuple(own.headers.getall("Set-Cookie"))
+        for name in _RECEIVED:
+            setattr(own, name, getattr(stored, name))
         return own
 
 
-def _set_headers(response: ClientResponse, headers: Headers) -> None:
-    lines = _as_utf_8(headers.block).split("\n")[1:]
-    response._headers = CIMultiDictProxy(CIMultiDict([line.partition(":")[::2] for line in lines]))
-    raw_lines = headers.block.encode("latin-1").split(b"\n")[1:]
-    response._raw_headers = tuple([line.partition(b":")[::2] for line in raw_lines])
+def own_headers(headers: Mapping[str, str]) -> list[tuple[str, str]]:
+    """A request's headers, less those that aiohttp adds by itself."""
+    return [
+        (name, as_latin_1(value))
+        for name, value in headers.items()
+        if (name, value) not in _DEFAULT_HEADERS
+    ]
 
 
-# aiohttp takes headers for UTF-8, where the flow and the other libraries see Latin-1.
-def _as_utf_8(text: str) -> str:
-    if text.isascii():
-        return text
-    return text.encode("latin-1", "replace").decode(errors="surrogateescape")
-
-
-def _as_latin_1(text: str) -> str:
-    return text if text.isascii() else text.encode(errors="surrogateescape").decode("latin-1")
+def tls_for(session: aiohttp.ClientSession, setting: object) -> Tls:
+    """`setting` is the `ssl` argument of a call."""
+    if setting is True:
+        setting = getattr(session._connector, "_ssl", True)
+    if isinstance(setting, aiohttp.Fingerprint):  # It trusts that one certificate, and no CA.
+        return Tls(False, f"/{setting.fingerprint.hex()}")
+    return tls_of(setting)

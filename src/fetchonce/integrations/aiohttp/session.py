@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 
 from fetchonce.integrations.aiohttp.hop import AiohttpHop
+from fetchonce.integrations.aiohttp.shortcut import hit_for
 from fetchonce.integrations.bridge.async_hop import finish_refreshes
 from fetchonce.integrations.bridge.callers import retire
 from fetchonce.integrations.bridge.terms import Bridge, take_options, take_own
@@ -27,13 +28,18 @@ class _Middleware:
         return hop.respond(self.given, decodes=self.auto_decompress)
 
 
-def add_cache(
-    named: dict[str, Any],
+async def cached_request(
+    usual: Callable[..., Awaitable[aiohttp.ClientResponse]],
     session: aiohttp.ClientSession,
     bridge: Bridge,
     given: Mapping[str, object],
-) -> None:
-    """Change a call's keyword arguments so that it is cached, with `given` as its options."""
+    method: str,
+    url: Any,
+    named: dict[str, Any],
+) -> aiohttp.ClientResponse:
+    """`usual`, which is `ClientSession._request`, behind the cache. `given` are its options."""
+    if method == "GET" and (hit := hit_for(session, bridge, url, named, given)) is not None:
+        return hit
     decodes, others = named.get("auto_decompress"), named.get("middlewares")
     cache = _Middleware(
         bridge,
@@ -44,11 +50,7 @@ def add_cache(
     # It comes last, so that it sees the credentials that other middlewares add.
     named["middlewares"] = (*((session._middlewares if others is None else others) or ()), cache)
     named["auto_decompress"] = False
-
-
-def has_cache(named: Mapping[str, Any]) -> bool:
-    """Whether a call with these keyword arguments already goes through a cache."""
-    return any(isinstance(other, _Middleware) for other in named.get("middlewares") or ())
+    return await usual(session, method, url, **named)
 
 
 class _Subclassable:
@@ -69,8 +71,8 @@ class CachedSession(_Subclassable, aiohttp.ClientSession):
         self._own_jar = self.cookie_jar if own.get("cookie_jar") is None else None
 
     def _request(self, method: str, str_or_url: Any, **named: Any) -> Any:
-        add_cache(named, self, self._bridge, take_options(named))
-        return super()._request(method, str_or_url, **named)
+        usual, given = aiohttp.ClientSession._request, take_options(named)
+        return cached_request(usual, self, self._bridge, given, method, str_or_url, named)
 
     async def close(self) -> None:
         try:

@@ -14,6 +14,7 @@ from fetchonce.client.senders import ASYNC_SENDER
 from fetchonce.core.flow import exchange
 from fetchonce.integrations.bridge.body import AsyncBody
 from fetchonce.integrations.bridge.hop import BaseHop, Edits, LibraryError, R, is_sending
+from fetchonce.integrations.bridge.marks import marked_unstored
 
 if TYPE_CHECKING:
     from fetchonce.client.gateway import Gateway
@@ -62,7 +63,7 @@ class AsyncHop(BaseHop[R, AsyncBody], AsyncSender):
     async def pass_on(self, method: str, url: str) -> R:
         """Send a request that is left alone."""
         self._refuse_if_offline(method, url)
-        return self._marked_unstored(await self._transmit_once({}), "bypass")
+        return marked_unstored(await self._transmit_once({}), "bypass")
 
     async def send(self, step: Send) -> Reply:
         await self._discard()

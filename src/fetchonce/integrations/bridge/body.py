@@ -140,7 +140,7 @@ class Body:
             )
 
     def _feed(self, data: bytes) -> None:
-        """Take the next bytes from the network. None are its end."""
+        """Take the next bytes from the network. No bytes are its end."""
         if data:
             self.received += len(data)
             self._pieces = self._decoder.feed(data)
@@ -151,6 +151,8 @@ class Body:
             raise self._undecodable(str(error)) from error
         if self.decodes:  # They now have a length.
             self.headers = headers.without(("transfer-encoding",))
+        if self._promised not in (None, self.received):  # Not every adapter checks.
+            self.give_up()
         self.has_ended = True
 
     def _storing(self) -> tuple[Flow[object], Gateway] | None:

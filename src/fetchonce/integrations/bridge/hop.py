@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import copy
+import re
 import time
-from collections import Counter
 from collections.abc import Mapping
 from contextvars import ContextVar
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
-from fetchonce.client.driver import Sender, run
+from fetchonce.client.driver import Sender, answer_from_cache, run
 from fetchonce.client.senders import SENDER
-from fetchonce.core.errors import InvalidURL, NetworkError, NotCached
+from fetchonce.core.errors import BodyTooLarge, InvalidURL, NetworkError, NotCached
 from fetchonce.core.flow import exchange
 from fetchonce.core.messages import Request
 from fetchonce.core.response import StreamingResponse
@@ -21,6 +20,7 @@ from fetchonce.core.secrets import mask_text
 from fetchonce.core.urls import Url
 from fetchonce.integrations.bridge.body import BlockingBody, Body
 from fetchonce.integrations.bridge.hosts import is_link_local
+from fetchonce.integrations.bridge.marks import marked, marked_unstored
 from fetchonce.store.forks import at_fork
 
 if TYPE_CHECKING:
@@ -37,8 +37,9 @@ R = TypeVar("R")
 B = TypeVar("B", bound=Body)
 Edits = Mapping[str, str | None]
 
-outcomes: Counter[str] = Counter()
-"""How many responses of each `cache_status` this process has had."""
+PLAIN_URL = re.compile(r"https?://[a-z0-9.-]+(:[0-9]+)?(/(?!\.)[\w.~-]*)*(\?[\w.~=&+,-]+)?", re.A)
+"""URLs in which no library would change anything that counts in a key."""
+
 is_sending = ContextVar("is_sending", default=False)
 """True while a miss goes to the network, where `install()` must not cache it a second time."""
 
@@ -80,6 +81,20 @@ def flow_request(
         if name.lower() == "upgrade":
             return None
     return Request(method, location, headers, body)
+
+
+def plain_hit(request: Request, terms: Terms, session: Session) -> Response | None:
+    """The answer, if it is at hand and leaves its library nothing to do: no cookie or redirect."""
+    options, gateway, _ = terms
+    if gateway.remote or options.reject is not None:  # A second try would not be for free.
+        return None
+    try:
+        response = answer_from_cache(exchange(request, options, session, time.time()), gateway)
+    except NotCached:
+        return None
+    if response is None or response.status_code != 200 or response.headers.sets_cookie:
+        return None
+    return response
 
 
 class BaseHop(Generic[R, B]):
@@ -124,7 +139,8 @@ class BaseHop(Generic[R, B]):
         return step.request.method in ("GET", "HEAD") or step.options.cache_post
 
     def _for_flow(self, error: Exception) -> LibraryError:
-        return LibraryError(error, transient=not self.is_lasting(error))
+        is_lasting = isinstance(error, BodyTooLarge) or self.is_lasting(error)
+        return LibraryError(error, transient=not is_lasting)
 
     def _reply(self, step: Send, body: B) -> Reply:
         if body.failure is not None:
@@ -138,36 +154,15 @@ class BaseHop(Generic[R, B]):
         if self.live is None:
             raise failure.original
         self.live[1].give_up()
-        return self._marked_unstored(self.with_body(*self.live), "miss")
+        return marked_unstored(self.with_body(*self.live), "miss")
 
     def _answered(self, response: Response) -> R:
         if self.live is None:
-            return self._marked(self.rebuilt(response), response)
+            return marked(self.rebuilt(response), response)
         own, body = self.live
         if isinstance(response, StreamingResponse):
             body.store_when_whole(response, self.terms.gateway, own)
-        return self._marked(own if body.is_untouched else self.with_body(own, body), response)
-
-    def _marked(self, own: Any, response: Response) -> R:
-        outcomes[response.cache_status] += 1
-        own.from_cache = response.from_cache
-        own.cache_status = response.cache_status
-        own.fetched_at = response.fetched_at
-        own.changed = response.changed
-        own.forget = response.forget
-        return own  # type: ignore[no-any-return]
-
-    def _marked_unstored(self, own: Any, status: str) -> R:
-        outcomes[status] += 1
-        own.from_cache = own.changed = False
-        own.cache_status = status
-        own.fetched_at = datetime.now(UTC)
-        own.forget = _forget_nothing
-        return own  # type: ignore[no-any-return]
-
-
-def _forget_nothing() -> None:
-    pass
+        return marked(own if body.is_untouched else self.with_body(own, body), response)
 
 
 class Hop(BaseHop[R, BlockingBody], Sender):
@@ -198,7 +193,7 @@ class Hop(BaseHop[R, BlockingBody], Sender):
     def pass_on(self, method: str, url: str) -> R:
         """Send a request that is left alone."""
         self._refuse_if_offline(method, url)
-        return self._marked_unstored(self._transmit_once({}), "bypass")
+        return marked_unstored(self._transmit_once({}), "bypass")
 
     def send(self, step: Send) -> Reply:
         self._discard()

@@ -20,18 +20,18 @@ VERIFIED = Tls()
 _certificates: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
-def tls_of(verify: object, cert: Any = None) -> Tls:
-    """From `verify` and `cert` as requests and httpx take them."""
+def tls_of(verify: Any, cert: Any = None) -> Tls:
+    """From `verify` and `cert` as requests and httpx take them. `verify` may be a context."""
     if verify is True and not cert:
         return VERIFIED
     if isinstance(cert, tuple | list):
         cert = cert[0]
     certificate = os.fsdecode(cert) if cert else None
-    if not isinstance(verify, ssl.SSLContext):
+    if not hasattr(verify, "verify_mode"):
         return Tls(bool(verify), certificate)
     verifies = verify.check_hostname and verify.verify_mode != ssl.CERT_NONE
-    # truststore's context hands everything on to a standard one.
-    return Tls(verifies, certificate or _certificates.get(getattr(verify, "_ctx", verify)))
+    inner = getattr(verify, "_ctx", verify)  # truststore's hands all on to a standard one.
+    return Tls(verifies, certificate or _certificates.get(verify) or _certificates.get(inner))
 
 
 def _note_certificates() -> None:

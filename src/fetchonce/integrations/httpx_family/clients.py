@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from fetchonce.integrations.bridge.callers import retire
 from fetchonce.integrations.bridge.terms import Bridge, take_options, take_own
 from fetchonce.integrations.httpx_family.hop import EXTENSION
+from fetchonce.integrations.httpx_family.shortcut import hit_for
 
 if TYPE_CHECKING:
     from fetchonce.integrations.httpx_family.transports import (
@@ -18,12 +19,13 @@ if TYPE_CHECKING:
         CachingTransportBase,
     )
 
-_CALLS = ("request", "stream", "get", "head", "options", "post", "put", "patch", "delete", "query")
+_CALLS = ("request", "stream", "head", "options", "post", "put", "patch", "delete", "query")
 
 
 class _Client:
     _transport_class: ClassVar[type[CachingTransportBase | AsyncCachingTransportBase]]
     _cookies: Any
+    _transport: Any
 
     def __init_subclass__(cls) -> None:
         if "_transport_class" in vars(cls):
@@ -43,6 +45,11 @@ class _Client:
         super().__init__(**own)
         self._cookies = library.cookies(self._cookies.jar)
         self._own_jar = None if isinstance(own.get("cookies"), CookieJar) else self._cookies.jar
+        # A subclass, a mount or a transport with options of its own may have a say in any request.
+        is_uniform = "_transport_class" in vars(type(self)) and not own.get("mounts")
+        route = self._transport._route
+        is_uniform &= self._transport._bridge is self._bridge and not route.is_local
+        self._only_route = route if is_uniform else None
 
     # Passing `transport=` to the library instead would turn off proxies from the environment.
     def _init_transport(self, *_: Any, **arguments: Any) -> Any:
@@ -58,8 +65,17 @@ class _Client:
             return transport
         return self._transport_class.sharing(self._bridge, transport)
 
+    def _hit(self, url: Any, named: dict[str, Any]) -> Any:
+        route = self._only_route
+        return route and hit_for(
+            self, self._transport_class._library, self._bridge, route, url, named
+        )
+
 
 class CachedClientBase(_Client):
+    def get(self, url: Any, **named: Any) -> Any:
+        return self._hit(url, named) or super().get(url, **_with_extension(named))  # type: ignore[misc]
+
     def close(self) -> None:
         retire(self._own_jar)
         super().close()  # type: ignore[misc]
@@ -70,6 +86,9 @@ class CachedClientBase(_Client):
 
 
 class AsyncCachedClientBase(_Client):
+    async def get(self, url: Any, **named: Any) -> Any:
+        return self._hit(url, named) or await super().get(url, **_with_extension(named))  # type: ignore[misc]
+
     async def aclose(self) -> None:
         retire(self._own_jar)
         await super().aclose()  # type: ignore[misc]
@@ -82,16 +101,17 @@ class AsyncCachedClientBase(_Client):
 def _taking_options(call: Callable[..., Any]) -> Callable[..., Any]:
     """A client's method, made to take the options beside its own arguments."""
 
-    def with_extension(named: dict[str, Any]) -> dict[str, Any]:
-        if given := take_options(named):
-            extensions = named.get("extensions") or {}
-            named["extensions"] = {**extensions, EXTENSION: extensions.get(EXTENSION, {}) | given}
-        return named
-
     def method(*arguments: Any, **named: Any) -> Any:
-        return call(*arguments, **with_extension(named))
+        return call(*arguments, **_with_extension(named))
 
     async def async_method(*arguments: Any, **named: Any) -> Any:
-        return await call(*arguments, **with_extension(named))
+        return await call(*arguments, **_with_extension(named))
 
     return functools.wraps(call)(async_method if inspect.iscoroutinefunction(call) else method)
+
+
+def _with_extension(named: dict[str, Any]) -> dict[str, Any]:
+    if given := take_options(named):
+        extensions = named.get("extensions") or {}
+        named["extensions"] = {**extensions, EXTENSION: extensions.get(EXTENSION, {}) | given}
+    return named

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from datetime import timedelta
 from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from fetchonce.client.driver import AsyncSender
-from fetchonce.core.headers import Headers
 from fetchonce.integrations.bridge.async_hop import AsyncHop
 from fetchonce.integrations.bridge.body import AsyncBody, BlockingBody, Body, Head
 from fetchonce.integrations.bridge.callers import send_call, session_of
 from fetchonce.integrations.bridge.hop import Edits, Hop, flow_request
+from fetchonce.integrations.bridge.wire import from_raw, raw_headers
 
 if TYPE_CHECKING:
     import httpx
@@ -56,12 +55,7 @@ class _Conversions:
         self.terms = terms = self._bridge.terms(extensions.get(EXTENSION), route.tls, timeout)
         if route.is_local or "target" in extensions:  # The URL does not say what is asked for.
             return None
-        host = (b"Host", url.netloc)
-        headers = [
-            (pair[0].decode("latin-1"), pair[1].decode("latin-1"))
-            for pair in request.headers.raw
-            if pair not in library.default_headers and pair != host
-        ]
+        headers = library.own_headers(request.headers._list)
         body = request.read() if isinstance(request.stream, library.module.ByteStream) else None
         incidental = terms.options.incidental
         return flow_request(request.method, str(url), headers, body, incidental=incidental)
@@ -98,9 +92,7 @@ class _Conversions:
         return isinstance(error, module.TimeoutException | module.DecodingError)
 
     def _body_arguments(self, live: httpx.Response) -> tuple[Head, int, Callable[[str], Exception]]:
-        headers = Headers.of(
-            (name.decode("latin-1"), value.decode("latin-1")) for name, value in live.headers.raw
-        )
+        headers = from_raw(live.headers.raw)
         if live.is_stream_consumed and "content-encoding" in headers:  # And so decoded.
             headers = headers.without(("content-encoding", "content-length"))
         head = Head(self._request.method, live.status_code, live.reason_phrase, headers)
@@ -109,25 +101,12 @@ class _Conversions:
     def _reading_from(self, live: httpx.Response, body: Body, stream: Any) -> httpx.Response:
         live.stream = stream(live.stream, body)
         if body.decodes:
-            live.headers = self._library.module.Headers(_raw_headers(body.headers))
+            live.headers = self._library.module.Headers(raw_headers(body.headers))
         return live
 
     def rebuilt(self, response: Response) -> httpx.Response:
-        module, content = self._library.module, response.content
-        own: httpx.Response = module.Response(
-            response.status_code,
-            headers=_raw_headers(response.headers),
-            stream=module.ByteStream(content),
-            extensions={
-                "http_version": b"HTTP/1.1",
-                "reason_phrase": response.reason.encode("latin-1", "replace"),
-            },
-        )
-        if self.in_memory:  # As after `read()`, without its layers of generators.
-            own._content, own._num_bytes_downloaded = content, len(content)
-            own.is_stream_consumed = own.is_closed = True
-            own.elapsed = timedelta(seconds=perf_counter() - self._start)
-        return own
+        since = self._start if self.in_memory else None
+        return self._library.stored_response(response, self._request, read_since=since)
 
 
 class HttpxHop(_Conversions, Hop["httpx.Response"]):
@@ -200,8 +179,3 @@ class AsyncHttpxHop(_Conversions, _AnyLoop, AsyncHop["httpx.Response"]):
 
     def with_body(self, live: httpx.Response, body: AsyncBody) -> httpx.Response:
         return self._reading_from(live, body, self._library.async_stream)
-
-
-def _raw_headers(headers: Headers) -> list[tuple[bytes, bytes]]:
-    lines = headers.block.encode("latin-1").split(b"\n")[1:]
-    return [line.partition(b":")[::2] for line in lines]

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterator
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator
+from datetime import timedelta
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
-from fetchonce.integrations.bridge.tls import VERIFIED, Tls, tls_of
+from fetchonce.integrations.bridge.tls import Tls, tls_of
+from fetchonce.integrations.bridge.wire import raw_headers
 
 if TYPE_CHECKING:
     import httpx
 
+    from fetchonce.core.response import Response
     from fetchonce.integrations.bridge.body import AsyncBody, BlockingBody
 
 _MAX_WRAPPERS = 3
@@ -38,8 +43,11 @@ class _AsyncStream:
         self._body = body
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        while piece := await self._body.read():
-            yield piece
+        try:
+            while piece := await self._body.read():
+                yield piece
+        finally:
+            self._body.give_up()  # After a cancelled read, the live stream seems to have ended.
 
     async def aclose(self) -> None:
         self._body.give_up()
@@ -50,18 +58,69 @@ class _QuickCookies:
     """httpx builds two urllib messages from every response, to look for cookies in them."""
 
     def extract_cookies(self, response: httpx.Response) -> None:
-        if "set-cookie" in response.headers or "set-cookie2" in response.headers:
+        if any(name.startswith(b"set-cookie") for _, name, _ in response.headers._list):
             super().extract_cookies(response)  # type: ignore[misc]
 
 
+class _UnbuiltRequest:
+    """A hit's request, which becomes an ordinary one when it is first looked at."""
+
+    def __init__(self, build: Callable[[], object]) -> None:
+        self._build = build
+
+    def __getattr__(self, name: str) -> Any:
+        self._become_built()
+        return getattr(self, name)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        self._become_built()
+        return self.__reduce_ex__(protocol)
+
+    def _become_built(self) -> None:
+        built = self._build()
+        vars(self).update(vars(built) | vars(self))
+        self.__class__ = type(built)  # type: ignore[assignment]
+
+
 class Library:
+    """httpx or httpx2."""
+
     def __init__(self, name: str) -> None:
         self.module: Any = import_module(name)
         self.stream = type("Stream", (_Stream, self.module.SyncByteStream), {})
         self.async_stream = type("AsyncStream", (_AsyncStream, self.module.AsyncByteStream), {})
         self.cookies = type("Cookies", (_QuickCookies, self.module.Cookies), {})
-        defaults = self.module._client.BaseClient().headers.raw
-        self.default_headers = frozenset(defaults)
+        self.unbuilt_request = type("Request", (_UnbuiltRequest, self.module.Request), {})
+        self._default_fields = frozenset(self.module._client.BaseClient().headers._list)
+        self.opened = self.module._client.ClientState.OPENED
+        self.logger = logging.getLogger(name)
+
+    def own_headers(self, fields: list[tuple[bytes, bytes, bytes]]) -> list[tuple[str, str]]:
+        """From a request's `Headers._list`, less what the library adds by itself."""
+        return [
+            (field[0].decode("latin-1"), field[2].decode("latin-1"))
+            for field in fields
+            if field not in self._default_fields
+        ]
+
+    def stored_response(
+        self, response: Response, request: httpx.Request, *, read_since: float | None
+    ) -> httpx.Response:
+        """Given the time at which its request began, it is as after `read()`."""
+        content, reason = response.content, response.reason.encode("latin-1", "replace")
+        own: httpx.Response = self.module.Response(
+            response.status_code,
+            stream=self.module.ByteStream(content),
+            request=request,
+            extensions={"http_version": b"HTTP/1.1", "reason_phrase": reason},
+        )
+        pairs = raw_headers(response.headers)
+        own.headers._list = [(name, name.lower(), value) for name, value in pairs]
+        if read_since is not None:
+            own._content, own._num_bytes_downloaded = content, len(content)
+            own.is_stream_consumed = own.is_closed = True
+            own.elapsed = timedelta(0, perf_counter() - read_since)
+        return own
 
 
 @cache
@@ -79,7 +138,7 @@ class Route(NamedTuple):
 
     @property
     def tls(self) -> Tls:
-        return VERIFIED if self is DIRECT else tls_of(self.verify, self.cert)
+        return tls_of(self.verify, self.cert)
 
 
 DIRECT = Route()

@@ -20,6 +20,7 @@ from fetchonce.core.headers import Headers
 from fetchonce.integrations.bridge.body import BlockingBody, Head
 from fetchonce.integrations.bridge.callers import send_call, session_of
 from fetchonce.integrations.bridge.hop import Edits, Hop, flow_request
+from fetchonce.integrations.bridge.marks import marked_unstored
 from fetchonce.integrations.bridge.tls import VERIFIED, Tls, tls_of
 from fetchonce.integrations.requests.raw import READ_SIZE, RelayedRaw, close_raw, stored_raw
 
@@ -60,7 +61,7 @@ class RequestsHop(Hop[requests.Response]):
         request = self._request
         method, url = request.method or "GET", request.url or ""
         if not url[:8].lower().startswith(("http://", "https://")):
-            return self._marked_unstored(self._transmit_once({}), "bypass")  # Such as `file:`.
+            return marked_unstored(self._transmit_once({}), "bypass")  # Such as `file:`.
         tls = self._tls() if url[4] != ":" else VERIFIED
         self.terms = self._bridge.terms(given, tls, _seconds(self._arguments.get("timeout")))
         headers = [

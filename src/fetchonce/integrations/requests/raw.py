@@ -28,7 +28,7 @@ def header_dict(headers: Headers) -> HTTPHeaderDict:
 
 def stored_raw(response: Response, method: str) -> HTTPResponse:
     headers = response.headers
-    original: Any = _CookieSource(headers) if "set-cookie" in headers else None
+    original: Any = _CookieSource(headers) if headers.sets_cookie else None
     return HTTPResponse(
         io.BytesIO(response.content),
         header_dict(headers),
@@ -64,6 +64,7 @@ class RelayedRaw(HTTPResponse):
 
     def __init__(self, live: requests.Response, body: BlockingBody) -> None:
         self._live = raw = live.raw
+        self._relay = body
         super().__init__(
             io.BufferedReader(_BodyFile(raw, body), READ_SIZE),
             header_dict(body.headers),
@@ -89,6 +90,7 @@ class RelayedRaw(HTTPResponse):
             yield piece
 
     def shutdown(self) -> None:
+        self._relay.give_up()  # What follows may look like the body's end.
         self._live.shutdown()
 
 

@@ -11,8 +11,8 @@ from requests.adapters import BaseAdapter, HTTPAdapter
 
 from fetchonce.integrations.bridge.callers import retire
 from fetchonce.integrations.bridge.terms import Bridge, take_options, take_own
-from fetchonce.integrations.requests.environment import settings_for
 from fetchonce.integrations.requests.hop import RequestsHop, send_arguments
+from fetchonce.integrations.requests.shortcuts import prepared, settings_for
 
 _call_options: ContextVar[Mapping[str, object] | None] = ContextVar("options", default=None)
 """requests has no way to hand them from a call to its adapter, through redirects and auth."""
@@ -63,6 +63,9 @@ class CachedSession(requests.Session):
         if isinstance(adapter, CachingAdapter):
             return adapter
         return _BehindCache(self, adapter)  # type: ignore[return-value]
+
+    def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
+        return prepared(requests.Session.prepare_request, self, request)
 
     def merge_environment_settings(self, *arguments: Any, **named: Any) -> dict[str, Any]:
         return settings_for(requests.Session.merge_environment_settings, self, *arguments, **named)

@@ -1,0 +1,58 @@
+"""Answers a plain hit without the client's machinery, which takes longer than the hit."""
+
+from __future__ import annotations
+
+import logging
+from functools import partial
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from fetchonce.integrations.bridge.callers import session_of
+from fetchonce.integrations.bridge.hop import PLAIN_URL, flow_request, plain_hit
+from fetchonce.integrations.bridge.marks import marked
+
+if TYPE_CHECKING:
+    import httpx
+
+    from fetchonce.integrations.bridge.terms import Bridge
+    from fetchonce.integrations.httpx_family.library import Library, Route
+
+_UNDERSTOOD = frozenset({"follow_redirects", "headers", "params", "timeout"})
+
+
+def hit_for(
+    client: Any, library: Library, bridge: Bridge, route: Route, url: Any, named: dict[str, Any]
+) -> httpx.Response | None:
+    """For `client.get(url, **named)`. None if that must go the whole way."""
+    start, hooks, jar = perf_counter(), client._event_hooks, client._cookies.jar
+    if (
+        not _UNDERSTOOD.issuperset(named)
+        or client._state is not library.opened
+        or client._auth is not None
+        or hooks["request"]
+        or hooks["response"]
+        or library.logger.isEnabledFor(logging.INFO)
+    ):
+        return None
+    parts = {name: named[name] for name in named if name != "follow_redirects"} if named else named
+    is_bare = not (parts.get("params") or client._params or jar._cookies)
+    if is_bare and type(url) is str and PLAIN_URL.fullmatch(url):
+        headers = client._merge_headers(parts["headers"]) if "headers" in parts else client._headers
+        fields = headers._list
+        request = library.unbuilt_request(partial(_request, library, url, fields[:]))
+    else:
+        request = client.build_request("GET", url, **parts)
+        url, fields = str(request.url), request.headers._list
+    asked = flow_request("GET", url, library.own_headers(fields), b"", incidental=False)
+    if asked is None or asked.url.userinfo:
+        return None
+    response = plain_hit(asked, bridge.terms(None, route.tls, None), session_of(jar))
+    if response is None:
+        return None
+    own = library.stored_response(response, request, read_since=start)
+    own.default_encoding = client._default_encoding
+    return marked(own, response)
+
+
+def _request(library: Library, url: str, fields: list[tuple[bytes, bytes, bytes]]) -> Any:
+    return library.module.Request("GET", url, headers=[field[::2] for field in fields])

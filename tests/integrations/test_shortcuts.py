@@ -1,0 +1,129 @@
+"""The quick ways to a hit give what the libraries' own ways give."""
+
+import copy
+import logging
+import random
+
+import aiohttp
+import httpx
+import httpx2
+import pytest
+import requests
+import yarl
+from support.libraries import new_tool
+
+from fetchonce.core.urls import Url
+from fetchonce.integrations.bridge.hop import PLAIN_URL
+from fetchonce.integrations.requests import CachedSession
+
+
+def test_no_library_changes_the_key_of_a_plain_url():
+    choose, plain = random.Random(1), 0
+    for _ in range(5000):
+        tail = "".join(choose.choices("///..??aZ09_~-=&+,%2e#@: ", k=choose.randrange(12)))
+        url = choose.choice(["http://a.localhost", "https://127.0.0.1:443", "http://b.:81"]) + tail
+        if PLAIN_URL.fullmatch(url) and tail[:1] in "/?":
+            plain += 1
+            written = (str(kind(url)) for kind in (yarl.URL, httpx.URL, httpx2.URL))
+            assert {Url(text).href for text in written} == {Url(url).href}
+    assert plain > 500
+
+
+def test_requests_are_prepared_as_usual(tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine known.localhost login ann password secret")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    choose = random.Random(1)
+    of_sessions = {
+        "auth": ("a", "b"),
+        "params": {"p": 1},
+        "hooks": {"response": [print]},
+        "trust_env": False,
+    }
+    of_requests = {
+        "headers": {"accept": None, "X-One": "1", "USER-AGENT": b"mine"},
+        "params": {"q": "a b"},
+        "data": {"d": 1},
+        "json": {},
+        "cookies": {"c": "1"},
+        "auth": ("c", "d"),
+        "hooks": {"response": [repr]},
+    }
+    for _ in range(500):
+        session = CachedSession()
+        vars(session).update(choose.sample(list(of_sessions.items()), choose.choice([0, 0, 1])))
+        if choose.random() < 0.3:
+            session.cookies.set("kept", "1")
+        request = requests.Request(
+            choose.choice(["get", "POST"]),
+            choose.choice(
+                ["http://localhost/é?a=%7e#b", "http://u:p@localhost", "http://known.localhost"]
+            ),
+            **dict(choose.sample(list(of_requests.items()), choose.choice([0, 1, 1, 2]))),
+        )
+        ours, usual = (
+            session.prepare_request(request),
+            requests.Session.prepare_request(session, request),
+        )
+        assert vars(ours) == vars(usual)
+        assert list(ours.headers.items()) == list(usual.headers.items())
+
+
+async def test_a_hit_knows_its_request_and_is_told_apart_by_all_of_it(tool, origin):
+    url = origin.route(
+        "/", lambda asked: f"{asked.target} {asked.headers['X-A']} {asked.headers['X-B']}"
+    )
+    calls = [{}, {"headers": {"X-B": "2"}}, {"params": {"q": "a b"}}, {"headers": {"X-A": "3"}}]
+
+    async def run(tool):
+        seen = []
+        async with tool.open({"headers": {"X-A": "1"}}) as opened:
+            for call in calls * 2:
+                response = opened.client.get(url, **call)
+                response = await response if tool.is_async else response
+                sent = (
+                    response.request_info if tool.name == "aiohttp" else copy.copy(response.request)
+                )
+                text = await response.text() if tool.name == "aiohttp" else response.text
+                seen.append((text, str(response.url), sent.method, dict(sent.headers), repr(sent)))
+        return seen
+
+    assert await run(tool) == await run(new_tool(tool.name, "plain"))
+    assert origin.count() == 3 * len(calls)
+
+
+@pytest.mark.parametrize("name", ["httpx", "httpx2"])
+def test_httpx_auth_subclasses_logs_and_closing_hold_for_hits(name, origin, caplog):
+    cached = new_tool(name).integration.CachedClient
+    url = origin.route("/", lambda asked: str(asked.headers["Authorization"]))
+
+    class Signing(cached):
+        def send(self, request, **named):
+            request.headers["Authorization"] = "signed"
+            return super().send(request, **named)
+
+    with cached() as client, cached(auth=("a", "b")) as known, Signing() as signing:
+        texts = [one.get(url).text for one in (client, known, signing) * 2]
+        assert texts == ["None", "Basic YTpi", "signed"] * 2
+        with caplog.at_level(logging.INFO, name):
+            assert client.get(url).from_cache
+        assert url in caplog.text
+    with pytest.raises(RuntimeError, match="closed"):
+        client.get(url)
+
+
+@pytest.mark.parametrize(
+    "own", [{}, {"response_class": type("Own", (aiohttp.ClientResponse,), {})}]
+)
+async def test_aiohttp_a_hit_is_used_up_and_released_as_a_live_response_is(origin, own):
+    url = origin.serve("/", "page")
+    async with new_tool("aiohttp").open(own) as opened:
+        for _ in range(2):
+            async with opened.client.get(url) as response:
+                assert isinstance(response, own.get("response_class", aiohttp.ClientResponse))
+                assert [await response.read(), await response.content.read()] == [b"page", b""]
+            assert await response.text() == "page"
+            with pytest.raises(aiohttp.ClientConnectionError):
+                await response.read()
+    with pytest.raises(RuntimeError, match="closed"):
+        await opened.client.get(url)
+    assert origin.count() == 1
