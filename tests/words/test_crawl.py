@@ -1,5 +1,6 @@
 """Which pages a crawl visits, and what it says of them."""
 
+import asyncio
 import gzip
 import itertools
 import random
@@ -13,6 +14,7 @@ from support.websites import html, outcomes, page, word
 import fetchonce
 from fetchonce import words
 from fetchonce.net import evented
+from fetchonce.words.crawling.limits import MACHINE
 
 
 def test_every_url_has_an_outcome(new_site, crawl_one):
@@ -213,6 +215,21 @@ def test_the_site_timeout_keeps_the_words_so_far(new_site, crawl_one):
     assert set(result.words) == {"home", "apple"}
 
 
+def test_waiting_behind_other_sites_does_not_use_up_a_sites_time(new_site, monkeypatch):
+    monkeypatch.setattr(MACHINE, "requests", asyncio.Semaphore(1))
+    site = new_site({"/": lambda asked: time.sleep(0.1) or html(page("home"))})
+    homes = [site.url("/", f"site{n}.localhost") for n in range(30)]
+    assert {site.outcome for site in words.crawl(homes, site_timeout=2)} == {"done"}
+
+
+def test_a_link_with_a_user_name_does_not_hide_the_page(new_site, crawl_one):
+    site = new_site({"/a": page("apple")})
+    site.add({"/": page("home", site.url("/a", "me:secret@site.localhost"), "/a")})
+    result = crawl_one(site)
+    assert [page.outcome for page in result.pages] == ["read", "skipped", "read"]
+    assert "secret" not in repr(result.pages)
+
+
 def test_max_pages_picks_the_same_pages_whatever_the_timing(new_site, crawl_one):
     in_flight, most = set(), []
 
@@ -299,7 +316,11 @@ def session_ids(asked):
     return page("same", f"/more/?visit={random.getrandbits(64):016x}a1")
 
 
-@pytest.mark.parametrize("trap", [growing_path, copied_tree, calendar, session_ids])
+def counted_visits(asked):
+    return page("same", f"/more/?n={int(asked.query.get('n', 0)) + 1}")
+
+
+@pytest.mark.parametrize("trap", [growing_path, copied_tree, calendar, session_ids, counted_visits])
 def test_traps_are_escaped(trap, new_site, crawl_one):
     site = new_site({f"/p{n}": page(f"real{word(n)}", f"/p{n + 1}", "more/") for n in range(30)})
     site.add({"/p30": page("end"), "/robots.txt": Answer(""), "/sitemap.xml": Answer("")})

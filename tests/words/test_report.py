@@ -59,7 +59,7 @@ def test_ten_thousand_sites(open_report, tmp_path):
             pages = [PageResult(url, "read")]
             yield SiteResult(n, n, url, url, "done", "", counts, {"en": 1}, pages, False)
 
-    Outputs(f"{tmp_path}/", str(tmp_path / "sites.db")).write(results, lambda step: None)
+    Outputs(f"{tmp_path}/", str(tmp_path / "sites.db")).write(results, lambda: None)
     tab = open_report(tmp_path)
     assert tab.locator("*").count() < 500
     tab.get_by_role("button", name="Next").click()

@@ -146,3 +146,15 @@ def test_deep_nesting_costs_no_other_page(opening, new_site, crawl_one):
     result = crawl_one(site)
     assert {"home", "last"} <= set(result.words)
     assert outcomes(result)["/huge"] == "failed"
+
+
+def test_markup_that_multiplies_costs_no_other_page(new_site, crawl_one):
+    # A browser opens all these elements again in each paragraph.
+    bomb = "<p>" + "".join(f"<b id={n}>" for n in range(400)) + "</p>" + "<p>x</p>" * 100_000
+    site = new_site({"/": page("home", "/bomb", "/last"), "/bomb": bomb, "/last": page("last")})
+    assert {"home", "last"} <= set(crawl_one(site).words)
+
+
+def test_a_long_english_menu_does_not_outweigh_a_chinese_text(new_site, crawl_one):
+    menu = "Home About us Products and services Contact our team " * 12
+    assert crawl_one(new_site({"/": page(menu + SENTENCES["zh"][0] * 40)})).languages == {"zh": 1}

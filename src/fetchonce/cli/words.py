@@ -8,16 +8,17 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
+from pathlib import Path
 
 from fetchonce.cli.flags import add_option_flags, given_options
 from fetchonce.cli.main import DONE, FAILED, INTERRUPTED, report
-from fetchonce.core.errors import UsageError
+from fetchonce.core.errors import Error, UsageError
 from fetchonce.core.units import format_duration
 from fetchonce.terminal import StatusLine, printable
 from fetchonce.words import outcomes
 from fetchonce.words.job import CORE_OPTIONS, Job
 from fetchonce.words.journal import Journal
-from fetchonce.words.listing import Row, parse_listing, read_inputs
+from fetchonce.words.listing import Row, is_file_name, parse_listing, read_inputs
 from fetchonce.words.outcomes import SiteResult, counted
 from fetchonce.words.reading.pool import check_libraries
 from fetchonce.words.results.files import Outputs
@@ -94,7 +95,7 @@ def run(arguments: argparse.Namespace) -> int:
         try:
             with closing(display):
                 job.run(journal, display.show_crawling)
-                outputs.write(lambda: job.finished_results(journal), display.show)
+                outputs.write(lambda: job.finished_results(journal), display.show_writing)
         except KeyboardInterrupt:
             progress = f"{job.progress.finished:,} of {counted(job.progress.sites, 'site')}"
             report(f"interrupted after {progress}; the same command goes on from here")
@@ -105,7 +106,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _rows(inputs: list[str]) -> list[Row]:
-    rows = read_inputs(given for given in inputs if given != "-")
+    rows = read_inputs(Path(name) if is_file_name(name) else name for name in inputs if name != "-")
     return rows + (parse_listing(sys.stdin.buffer.read(), "stdin") if "-" in inputs else [])
 
 
@@ -115,11 +116,13 @@ class _Display:
         self._line = StatusLine()
         self._began_at = time.monotonic()
 
-    def show(self, text: str) -> None:
+    def show_writing(self) -> None:
         if self._line.is_due:
-            self._line.draw(text)
+            self._line.draw(f"writing the results of {counted(self._progress.sites, 'site')}")
 
     def show_crawling(self) -> None:
+        if not self._line.is_due:
+            return
         progress, seconds = self._progress, max(time.monotonic() - self._began_at, 0.001)
         facts = [
             f"{progress.finished:,} of {counted(progress.sites, 'site')}",
@@ -130,7 +133,7 @@ class _Display:
         if (finished_now := progress.finished - progress.resumed) >= _SITES_NAMED:
             left = (progress.sites - progress.finished) * seconds / finished_now
             facts.append(f"about {format_duration(left)} left")
-        self.show(", ".join(facts))
+        self._line.draw(", ".join(facts))
 
     def close(self) -> None:
         self._line.clear()
@@ -145,7 +148,7 @@ def _summarise(results: Iterable[SiteResult], outputs: Outputs, job: Job) -> boo
         words += len(site.words)
         was_any_read |= site.was_read
         if site.outcome in (outcomes.CUT_SHORT, outcomes.BLOCKED, outcomes.UNREACHABLE):
-            troubled.append(f"{site.website}: {site.outcome}: {site.cause}")
+            troubled.append(f"{site.website[:100]}: {site.outcome}: {site.cause[:200]}")
         if site.needs_browser:
             scripted.append(site.website)
     lines = _some(troubled)
@@ -153,7 +156,7 @@ def _summarise(results: Iterable[SiteResult], outputs: Outputs, job: Job) -> boo
         where = " on the workers" if job.progress.workers is not None else ""
         lines.append(f"These sites seem to need a browser, and there is none{where}:")
         lines += [f"  {line}" for line in _some(scripted)]
-        lines.append('Run: pip install "fetchonce[render]" && playwright install chromium')
+        lines.append(_how_to_get_a_browser())
     counts = [f"{by_outcome[name]:,} {name}" for name in outcomes.SITE_OUTCOMES if by_outcome[name]]
     lines.append(f"{counted(by_outcome.total(), 'site')}: {', '.join(counts)}")
     lines.append(f"{counted(words, 'word')} in {', '.join(outputs.shown)}")
@@ -161,6 +164,16 @@ def _summarise(results: Iterable[SiteResult], outputs: Outputs, job: Job) -> boo
     if not was_any_read:
         report("no site could be read")
     return was_any_read
+
+
+def _how_to_get_a_browser() -> str:
+    from fetchonce.net.browser.installed import find_browser
+
+    try:
+        find_browser()
+    except Error as error:
+        return str(error)
+    return 'Install Chromium and "fetchonce[render]" where the crawl runs.'
 
 
 def _some(lines: list[str]) -> list[str]:

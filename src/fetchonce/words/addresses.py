@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from fetchonce.core.errors import InvalidURL
 from fetchonce.core.urls import Url
@@ -48,6 +49,7 @@ def parse_address(typed: str) -> tuple[Url, bool]:
     return url, bool(schemes and schemes[0].lower() != scheme)
 
 
+@lru_cache(maxsize=1024)
 def site_host(host: str) -> str:
     """A host and port, in the form that all of a site's spellings share."""
     prefix = _MISTYPED_WWW.match(host)

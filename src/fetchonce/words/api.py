@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from fetchonce.core.errors import UsageError
 from fetchonce.words.job import Job
 from fetchonce.words.journal import Journal
-from fetchonce.words.listing import read_inputs
+from fetchonce.words.listing import is_file_name, read_inputs
 from fetchonce.words.outcomes import PageResult, SiteResult
 
 __all__ = ["PageResult", "SiteResult", "crawl"]
@@ -26,6 +27,8 @@ def crawl(
     `render`, `lang`, `stop_words`, `user_agent`, `cluster`, and those of `fetch`. A dead site is a
     result, not an exception.
     """
+    if isinstance(sites, str) and is_file_name(sites):
+        sites = Path(sites)
     if isinstance(sites, str | os.PathLike):
         sites = [sites]
     if not isinstance(sites, Iterable):

@@ -20,11 +20,11 @@ _KEEP_SECONDS = 7 * DAY
 
 
 @contextmanager
-def writing(path: str) -> Iterator[None]:
+def writing(path: str, failure: type[Exception] = sqlite3.Error) -> Iterator[None]:
     """Turns a failure to write a file into an error that names it."""
     try:
         yield
-    except (OSError, sqlite3.Error) as error:
+    except failure as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise FileError(f"cannot write {path or 'a temporary file'}: {cause}") from error
 

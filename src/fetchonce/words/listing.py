@@ -42,19 +42,23 @@ class _Columns:
     company_id: int | None = None
 
 
-def read_inputs(inputs: Iterable[str | os.PathLike[str]]) -> list[Row]:
-    """The rows of each input, which is a file or one site's address."""
+def is_file_name(given: str) -> bool:
+    """Whether a text that may be either names a file, and not a site."""
+    return os.path.isfile(given) or _FILE_NAME.fullmatch(given) is not None
+
+
+def read_inputs(inputs: Iterable[object]) -> list[Row]:
+    """The rows of each input: a path is a file, and anything else one site's address."""
     rows: list[Row] = []
     for number, given in enumerate(inputs, 1):
-        if not isinstance(given, str | os.PathLike):
-            raise UsageError(f"a site must be an address or a file, not {type(given).__name__}")
-        if isinstance(given, str) and not (os.path.isfile(given) or _FILE_NAME.fullmatch(given)):
-            rows.append(Row(f"site {number}", given))
+        if not isinstance(given, os.PathLike):
+            problem = None if isinstance(given, str) else "it is not a string"
+            rows.append(Row(f"site {number}", str(given), problem=problem))
             continue
         try:
             rows += parse_listing(Path(given).read_bytes(), os.fspath(given))
         except OSError as error:
-            raise UsageError(f"cannot read {given}: {error.strerror}") from None
+            raise UsageError(f"cannot read {os.fspath(given)}: {error.strerror}") from None
     return rows
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from fetchonce.client.work import UnitLost
 from fetchonce.core.errors import Error
-from fetchonce.words.crawling.fetching import renders_under_way
+from fetchonce.words.crawling.limits import MACHINE
 from fetchonce.words.reading import pool
 from fetchonce.words.unit import run_unit
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MAX_SITES = 200
 _SITES_PER_ROUND, _ROUND_SECONDS = 16, 0.05
-_MAX_RENDERS_WAITING = 24
+_MAX_QUEUED = 24
 _CLOSING_SECONDS = 3.0
 
 
@@ -69,8 +69,8 @@ class LocalCarrier:
                 if isinstance(result, Error) and not isinstance(result, UnitLost):
                     raise result
                 results.append((unit_id, result))
-        # A site's time runs while it waits for this machine, so none begins on a busy one.
-        is_busy = pool.is_overloaded() or len(renders_under_way) > _MAX_RENDERS_WAITING
+        # On a busy machine, one more site would only take memory and slow the others.
+        is_busy = pool.is_overloaded() or MACHINE.queued > _MAX_QUEUED
         room = 0 if is_busy else _SITES_PER_ROUND
         self.capacity = max(min(len(self._threads) + room, MAX_SITES), 1)
         return results

@@ -52,7 +52,9 @@ class Listed:
 
 
 def plan_sites(rows: list[Row], *, first_row_wins: bool) -> list[Listed]:
-    listed = [Listed(row.where, mask_text(row.website)) for row in rows]
+    listed = [
+        Listed(row.where, mask_text(row.website).encode(errors="replace").decode()) for row in rows
+    ]
     taken: dict[int, Listed] = {}
     last_id = max(filter(None, (_number(row.id) for row in rows)), default=0)
     by_host: dict[str, list[tuple[Listed, Url, object]]] = defaultdict(list)

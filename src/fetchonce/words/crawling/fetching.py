@@ -1,19 +1,14 @@
-"""A crawl's requests: through the cache, within the limits, and as robots.txt allows."""
+"""A crawl's requests: through the cache, and as robots.txt allows."""
 
 from __future__ import annotations
 
 import asyncio
 import re
-import sys
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from fetchonce.client.driver import run_async
-from fetchonce.client.senders import AsyncCurlSender
 from fetchonce.core.browse import Visitor, browse
 from fetchonce.core.errors import (
     BodyTooLarge,
@@ -21,37 +16,31 @@ from fetchonce.core.errors import (
     InvalidURL,
     NetworkError,
     NotCached,
-    Timeout,
     TooManyRedirects,
 )
 from fetchonce.core.messages import REDIRECTS, Request
 from fetchonce.core.redirects import named_url
-from fetchonce.core.units import FOREVER, format_size
+from fetchonce.core.units import format_size
 from fetchonce.core.urls import Url
 from fetchonce.words.addresses import site_host
+from fetchonce.words.crawling.limits import MACHINE, PER_HOST
 from fetchonce.words.crawling.robots import Robots
 from fetchonce.words.outcomes import BLOCKED, FAILED, NOT_HTML, READ, REDIRECTED, PageResult
 from fetchonce.words.reading import pool
 
 if TYPE_CHECKING:
+    from fetchonce.client.driver import AsyncSender
     from fetchonce.client.gateway import Gateway
-    from fetchonce.core.messages import Reply
     from fetchonce.core.options import Options
     from fetchonce.core.response import Response
-    from fetchonce.core.steps import Send, Sleep
     from fetchonce.words.rules import Rules
 
-PER_HOST = 6
 _BODIES_PER_SITE = 12
-_MAX_IN_FLIGHT, _FILES_PER_REQUEST = 256, 4
 _MAX_SITEMAP_BYTES = 50 * 2**20
+_MAX_LOCATION_LENGTH = 8192
 _HTML = re.compile(r"(?i)\s*(?:text/html|application/xhtml\+xml)\b")
 # Any other error, such as a missing CA bundle, would fail every site alike.
 _FAULTS_OF_A_PAGE = (NetworkError, NotCached, BodyTooLarge, TooManyRedirects, InvalidURL)
-
-
-class OutOfTime(Exception):
-    """The next turn at a host comes after the site's time is up."""
 
 
 @dataclass(slots=True)
@@ -68,60 +57,15 @@ class Loaded:
         page.outcome, page.cause, page.status = self.outcome, self.cause, self.status
 
 
-class _Limits:
-    """On the requests in flight, shared by all the sites on one event loop."""
-
-    def __init__(self) -> None:
-        most = _MAX_IN_FLIGHT
-        if sys.platform != "win32":
-            import resource
-
-            files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-            most = min(most, files // _FILES_PER_REQUEST) if files > 0 else most
-        self.overall = asyncio.Semaphore(most)
-        self.by_host: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-
-
-_limits: WeakKeyDictionary[asyncio.AbstractEventLoop, _Limits] = WeakKeyDictionary()
-renders_under_way: set[object] = set()
-"""Those in the browser or waiting for it, of all sites."""
-
-
-class _Sender(AsyncCurlSender):
-    def __init__(self, overall: asyncio.Semaphore, deadline: float) -> None:
-        self._overall, self._deadline = overall, deadline
-
-    async def sleep(self, step: Sleep) -> None:
-        if time.monotonic() + step.seconds > self._deadline:
-            raise OutOfTime
-        await super().sleep(step)
-
-    async def send(self, step: Send) -> Reply:
-        if step.options.render:  # The browser has its own queue and time limit.
-            renders_under_way.add(step)
-            try:
-                return await super().send(step)
-            finally:
-                renders_under_way.discard(step)
-        # A server that sends a byte now and then is never silent, so the whole is limited too.
-        limit = step.options.timeout[1]
-        try:
-            async with self._overall, asyncio.timeout(None if limit == FOREVER else limit):
-                return await super().send(step)
-        except TimeoutError:
-            raise Timeout(f"no whole answer within {limit:g} s") from None
-
-
 class Fetcher:
     """Loads the pages of one site."""
 
-    def __init__(self, options: Options, gateway: Gateway, rules: Rules) -> None:
+    def __init__(
+        self, options: Options, gateway: Gateway, sender: AsyncSender, rules: Rules
+    ) -> None:
         self._options, self._gateway, self._rules = options, gateway, rules
         self._headers = [("User-Agent", rules.user_agent)] if rules.user_agent else []
-        self._limits = _limits.setdefault(asyncio.get_running_loop(), _Limits())
-        self._sender = _Sender(
-            self._limits.overall, time.monotonic() + (rules.site_timeout or FOREVER)
-        )
+        self._sender = sender
         self._robots: dict[str, asyncio.Task[Robots | Loaded]] = {}
         self._slots = asyncio.Semaphore(PER_HOST)
         self._bodies = asyncio.Semaphore(_BODIES_PER_SITE)
@@ -186,16 +130,9 @@ class Fetcher:
     async def _fetch(self, url: Url, visitor: Visitor, delay: float = 0, **own: object) -> Response:
         options = self._options.overridden({"follow_redirects": False, **own})
         options.rate = max(options.rate, delay)
-        async with self._slot(url):
+        async with self._slots, MACHINE.host(site_host(url.host)):
             flow = browse(Request("GET", url, self._headers), options, visitor, time.time())
             return await run_async(flow, self._gateway, self._sender)
-
-    @asynccontextmanager
-    async def _slot(self, url: Url) -> AsyncIterator[None]:
-        # Many sites of a list may lead to one host.
-        at_host = self._limits.by_host.setdefault(site_host(url.host), asyncio.Semaphore(PER_HOST))
-        async with self._slots, at_host:
-            yield
 
     async def _read(self, response: Response, *, is_rendered: bool) -> Loaded:
         status, content_type = response.status_code, response.headers.get("content-type") or ""
@@ -241,7 +178,10 @@ def new_visitor() -> Visitor:
 
 def _redirect(response: Response) -> Url | None:
     is_redirect = response.status_code in REDIRECTS
-    return named_url(response.location, response.headers) if is_redirect else None
+    target = named_url(response.location, response.headers) if is_redirect else None
+    if target and len(target.href) > _MAX_LOCATION_LENGTH:
+        raise InvalidURL(f"it redirects to a URL of more than {_MAX_LOCATION_LENGTH:,} characters")
+    return target and Url(target.href)  # Without a user name.
 
 
 def _status(response: Response) -> str:

@@ -33,7 +33,7 @@ class Visit:
     is_start: bool = False
     """Whether it is the start page, or one of its frames."""
     echoes: int = 0
-    """The number of duplicates in a row that led down to it."""
+    """The number of duplicates in a row that led to it, by a longer path or a query."""
     trail: tuple[str, ...] = ()
     """The keys of the redirects that led here."""
     visitor: Visitor | None = None
@@ -87,8 +87,11 @@ class Frontier:
     ) -> None:
         """Links found at `depth`. `copy` is the page that they are on, if that is a duplicate."""
         for url in self._unknown(links):
-            leads_down = copy is not None and url.href.count("/") > copy.url.href.count("/")
-            self._admit(url, depth, copy.echoes + 1 if copy and leads_down else 0, is_start)
+            if self._memory_left < 0:
+                self.omission = "the site has more links than can be remembered"
+                return
+            is_echo = copy and (url.query or url.path.count("/") > copy.url.path.count("/"))
+            self._admit(url, depth, copy.echoes + 1 if copy and is_echo else 0, is_start)
 
     def would_take(self, links: Iterable[str]) -> bool:
         """Whether any of the links leads to a page that is wanted, and not yet known."""
@@ -106,9 +109,6 @@ class Frontier:
                 yield url
 
     def _admit(self, url: Url, depth: int, echoes: int, is_start: bool) -> None:
-        if self._memory_left < 0:
-            self.omission = "the site has more links than can be remembered"
-            return
         page = self._page(url)
         if cause := self.scope.refusal(url):
             page.outcome, page.cause = SKIPPED, cause
@@ -143,10 +143,12 @@ class Frontier:
             self._push(_AT_ONCE, visit)
 
     def _page(self, url: Url) -> PageResult:
-        if url.href not in self.pages:
-            self._memory_left -= _BYTES_PER_URL + 3 * len(url.href)
-            self.pages[url.href] = PageResult(url.href)
-        return self.pages[url.href]
+        # A link that is refused for its user name must not hide the same URL without one.
+        link = f"@{url.href}" if url.userinfo else url.href
+        if link not in self.pages:
+            self._memory_left -= _BYTES_PER_URL + 3 * len(link)
+            self.pages[link] = PageResult(url.href)
+        return self.pages[link]
 
     def _push(self, rank: int, visit: Visit) -> None:
         self.pages[visit.url.href] = visit.page = PageResult(visit.url.href)

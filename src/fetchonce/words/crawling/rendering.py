@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 Need = Literal["none", "sample", "render"]
 
 _NEARLY_EMPTY_WORDS = 20
+_LONG_PAGE_WORDS = 5000
+"""A long page is slow to render, and a shorter one of its section tells as much."""
 _FIRST_SAMPLES, _SAMPLE_EVERY = 3, 20
 _GAIN_SHARE, _GAIN_WORDS = 0.05, 3
 _MAX_FRUITLESS = 10
@@ -24,6 +26,7 @@ class _Section:
     """The pages of one top folder that run the same scripts."""
 
     pages: int = 0
+    next_sample: int = 0
     renders_left: int = 0
     """Above 0 while every page is rendered."""
     empty_renders_left: float = _FIRST_SAMPLES
@@ -49,10 +52,9 @@ class RenderPolicy:
             return "render"
         section.pages += 1
         self._pages_by_scripts[raw.scripts] += 1
-        if (
-            section.pages % _SAMPLE_EVERY == 1
-            or self._pages_by_scripts[raw.scripts] <= _FIRST_SAMPLES
-        ):
+        is_due = section.pages >= section.next_sample and raw.length < _LONG_PAGE_WORDS
+        if is_due or self._pages_by_scripts[raw.scripts] <= _FIRST_SAMPLES:
+            section.next_sample = section.pages + max(_SAMPLE_EVERY, section.pages // 2)
             return "sample"
         section.unrendered.append(visit)
         return "none"

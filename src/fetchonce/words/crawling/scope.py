@@ -19,7 +19,7 @@ _TRACKING_OR_SESSION = re.compile(
     r"|\w*sess(?:ion)?[-_]?(?:id|key|token)\w*|(?:osc|zen|xtc|mod|force_)s?id|cfid|cftoken"
 )
 # With a short value, these number a page as often as not.
-_MAYBE_SESSION = re.compile(r"(?i)(?:sid|sess|session|s)=(?=.*[\d])[\w-]{12,}")
+_MAYBE_SESSION = re.compile(r"(?i)(?:(?:sid|sess|session)=(?=.*\d)[\w-]{8,}|s=[\da-f]{16,})")
 _SESSION_IN_PATH = re.compile(r"(?i);\w*(?:sess(?:ion)?id|sid)=[^/]*|/\((?:[a-z]\(\w+\))+\)(?=/)")
 _NOT_HTML = frozenset(
     """

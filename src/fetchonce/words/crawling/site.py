@@ -18,9 +18,10 @@ from fetchonce.core.errors import MissingExtra
 from fetchonce.core.units import format_duration
 from fetchonce.core.urls import Url
 from fetchonce.words.crawling.entrance import Entrance
-from fetchonce.words.crawling.fetching import Fetcher, Loaded, OutOfTime, new_visitor
+from fetchonce.words.crawling.fetching import Fetcher, Loaded, new_visitor
 from fetchonce.words.crawling.frontier import Frontier, Visit
 from fetchonce.words.crawling.harvest import Harvest
+from fetchonce.words.crawling.limits import OutOfTime, SiteSender
 from fetchonce.words.crawling.rendering import RenderPolicy, seems_scripted
 from fetchonce.words.crawling.scope import Scope
 from fetchonce.words.crawling.sitemaps import listed_pages
@@ -60,7 +61,8 @@ class SiteCrawl:
     ) -> None:
         listed = Url(unit["url"])
         self._rules, self._options, self._on_page = rules, options, on_page
-        self._fetcher = Fetcher(options, gateway, rules)
+        self._sender = SiteSender(rules.site_timeout or math.inf)
+        self._fetcher = Fetcher(options, gateway, self._sender, rules)
         self._frontier = Frontier(Scope(listed, unit["place"], rules), rules)
         self._entrance = Entrance(listed, self._frontier, rules)
         self._harvest = Harvest(self._frontier, self._entrance, rules, options.shown)
@@ -73,23 +75,26 @@ class SiteCrawl:
         self._lacks_browser = self._seems_scripted = False
 
     async def run(self) -> Json:
+        crawling = asyncio.create_task(self._crawl())
+        tasks: list[asyncio.Task[object]] = [
+            crawling,
+            asyncio.create_task(self._sender.run_out_of_time()),
+        ]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            tasks += [task for _, task in (*self._loads, *self._renders)] + self._fetcher.tasks
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
         time_limit = f"--site-timeout {format_duration(self._rules.site_timeout)}"
         try:
-            async with asyncio.timeout(self._rules.site_timeout or None):
-                limit = await self._crawl()
-        except TimeoutError:
-            limit = f"it reached {time_limit}"
+            limit = f"it reached {time_limit}" if crawling.cancelled() else crawling.result()
         except OutOfTime:
             limit = f"waiting out Crawl-delay, Retry-After or --rate would pass {time_limit}"
-        finally:
-            tasks = [task for _, task in (*self._loads, *self._renders)]
-            for task in (*tasks, *self._fetcher.tasks):
-                task.cancel()
-            await asyncio.gather(*tasks, *self._fetcher.tasks, return_exceptions=True)
         self._keep_what_arrived()
-        return self._harvest.result(
-            limit, needs_browser=self._lacks_browser and self._seems_scripted
-        )
+        needs_browser = self._lacks_browser and self._seems_scripted
+        return self._harvest.result(limit, needs_browser=needs_browser)
 
     async def _crawl(self) -> str:
         """Gives the limit that ended it, if one did."""

@@ -19,7 +19,9 @@ _DATE = re.compile(
     r"(?i)(?<!\d)(?:19|2\d)\d\d[-/_.]?(?:1[0-2]|0?[1-9])(?:[-/_.][0-3]?\d|[0-3]\d)?(?!\d)(?<!\D\d{5})"
     r"|[ck]alend|[?&/_\[](?:year|month|week|day|date|jahr|monat|datum)\b"
 )
-_TOKEN = re.compile(r"(?i)(?<![a-z\d])(?:(?=\d*[a-z])(?=[a-z]*\d)[a-z\d]{8,}|\d{9,})")
+_TOKEN = re.compile(
+    r"(?i)(?<![a-z\d])(?:(?=\d*[a-z])(?=[a-z]*\d)[a-z\d]{8,}|\d{9,}|(?<=[?&]sid=)\w+)"
+)
 _NUMBER = re.compile(r"-?\d+")
 _VALUE = re.compile(r"=[^&]*")
 

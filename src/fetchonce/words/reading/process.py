@@ -10,6 +10,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,8 @@ from fetchonce.words.reading.tokens import count_words
 if TYPE_CHECKING:
     from fetchonce.client.work import Json
 
-MAX_SECONDS = 60
+MAX_SECONDS = 20
+MAX_MEMORY = 400 * 2**20
 MAX_TAGS = 500_000
 """A tree takes about 200 bytes a tag."""
 # The limits of the sitemap protocol.
@@ -46,10 +48,9 @@ def read_page(
     charset = re.search(r"charset\s*=\s*[\"']?([\w:.-]+)", content_type)
     markup = Markup(body, url, charset[1] if charset else None)
     text, links, frames = markup.content(is_rendered=is_rendered)
-    tokens = text.split()
-    language = judge_language(tokens, markup.declared_language)
-    counts = count_words(tokens)
-    length = sum(counts.values())
+    counts, text = count_words(text)
+    language = judge_language(text, markup.declared_language)
+    length = counts.total()
     if drops_stop_words:
         for word in stop_words(language):
             counts.pop(word, None)
@@ -93,6 +94,11 @@ def _answer(kind: str, body: bytes, details: dict[str, Any]) -> Json:
 def serve() -> None:
     """Until standard input ends, as it does when the parent dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":  # Some markup makes a tree that grows with the square of its size.
+        import resource
+
+        with suppress(ValueError):  # The limit is lower already.
+            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
     jobs, answers = sys.stdin.buffer, sys.stdout.buffer
     with open(os.devnull, "w") as nowhere:
         answers.write(b"ready\n")

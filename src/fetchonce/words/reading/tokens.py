@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import re
+import string
 import unicodedata
 from collections import Counter
+from itertools import chain
 
 from icu4py.breakers import WordBreaker
 
 MAX_WORD_LENGTH = 100
 _JOINERS = "-‐‑'’"
 _ZERO_WIDTH_SPACE = "\u200b"
-_MAX_REMEMBERED = 100_000
+_MAX_REMEMBERED = 150_000
+_CHUNK = re.compile(r"(?s).{1,500000}\S*")
+"""A list of tokens takes ten times the memory of their text."""
+_COMMON_EDGES = string.punctuation + string.digits + "“”„‘’«»¶"
+_FIRST_COMPLEX_SCRIPT = "\u0900"
 
 # Thai, Lao, Myanmar, Khmer, kana and Han. A bound keeps the dictionary search short.
 _UNSPACED_RUN = re.compile(
@@ -35,35 +41,59 @@ class _Separators(dict[int, int | None]):
         return self[code]
 
 
-_SEPARATORS = _Separators()
-_remembered: dict[str, tuple[str, ...]] = {}
+class _WordsByToken(dict[str, tuple[str, ...]]):
+    """Most tokens have been seen before, so that counting a page is one look-up for each."""
 
-
-def count_words(tokens: list[str]) -> dict[str, int]:
-    """How often each word occurs in a text that was split on whitespace."""
-    if len(_remembered) > _MAX_REMEMBERED:
-        _remembered.clear()
-    counts: dict[str, int] = {}
-    for token, times in Counter(tokens).items():
-        words = _remembered.get(token)
-        if words is None:
+    def __missing__(self, token: str) -> tuple[str, ...]:
+        core = token.strip(_COMMON_EDGES)
+        if core.isalpha() and (core.isascii() or max(core) < _FIRST_COMPLEX_SCRIPT):
+            words: tuple[str, ...] = (_normalised(core),) if len(core) <= MAX_WORD_LENGTH else ()
+        else:
             words = words_in(token)
-            if len(token) <= MAX_WORD_LENGTH:
-                _remembered[token] = words
-        for word in words:
-            counts[word] = counts.get(word, 0) + times
-    return counts
+        if len(token) <= MAX_WORD_LENGTH:
+            self[token] = words
+        return words
+
+
+class _WordByPiece(dict[str, str | None]):
+    def __missing__(self, piece: str) -> str | None:
+        word = _word(piece)
+        if len(piece) <= MAX_WORD_LENGTH:
+            self[piece] = word
+        return word
+
+
+_SEPARATORS = _Separators()
+_words_by_token, _word_by_piece = _WordsByToken(), _WordByPiece()
+
+
+def count_words(text: str) -> tuple[Counter[str], str]:
+    """How often each word occurs, and the text with single spaces."""
+    counts: Counter[str] = Counter()
+    spaced = []
+    for chunk in _CHUNK.finditer(text):
+        for remembered in (_words_by_token, _word_by_piece):
+            if len(remembered) > _MAX_REMEMBERED:
+                remembered.clear()
+        tokens = chunk[0].split()
+        counts.update(chain.from_iterable(map(_words_by_token.__getitem__, tokens)))
+        spaced.append(" ".join(tokens))
+    return counts, " ".join(spaced)
 
 
 def words_in(text: str) -> tuple[str, ...]:
     text = text.translate(_SEPARATORS)
     if not text.isascii():
         text = _UNSPACED_RUN.sub(_spaced, unicodedata.normalize("NFC", text))
-    return tuple(filter(None, map(_word, text.split())))
+    return tuple(filter(None, map(_word_by_piece.__getitem__, text.split())))
 
 
 def _spaced(run: re.Match[str]) -> str:
     return f" {' '.join(WordBreaker(run[0], 'und'))} "
+
+
+def _normalised(word: str) -> str:
+    return unicodedata.normalize("NFC", word.lower())
 
 
 def _word(piece: str) -> str | None:
@@ -71,7 +101,7 @@ def _word(piece: str) -> str | None:
         piece = _trimmed(piece)
         if not all(char.isalpha() or char in _JOINERS or _is_mark(char) for char in piece):
             return None
-    return unicodedata.normalize("NFC", piece.lower()) if len(piece) <= MAX_WORD_LENGTH else None
+    return _normalised(piece) if len(piece) <= MAX_WORD_LENGTH else None
 
 
 def _trimmed(piece: str) -> str:

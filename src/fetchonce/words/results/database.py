@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from fetchonce.core.errors import UsageError
@@ -40,6 +40,7 @@ _TABLES = {
     "websites": [_ID, "company_id INTEGER NOT NULL", "website TEXT NOT NULL"],
 }
 _WAIT_SECONDS = 30
+_STEPS_PER_CALLBACK = 200_000
 
 
 def check_database(path: str) -> None:
@@ -61,8 +62,17 @@ def check_database(path: str) -> None:
         raise UsageError(f"cannot use {path} as the database: {error}") from None
 
 
-def open_database(path: str) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)
+@contextmanager
+def open_database(path: str, on_progress: Callable[[], None]) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as database:
+        # Sorting millions of words is one statement, and only in a callback can Ctrl-C end it.
+        database.set_progress_handler(on_progress, _STEPS_PER_CALLBACK)
+        try:
+            yield database
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_INTERRUPT:
+                raise KeyboardInterrupt from None
+            raise
 
 
 def write_results(database: sqlite3.Connection, results: Iterable[SiteResult]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from fetchonce.core.errors import UsageError
@@ -56,18 +56,15 @@ class Outputs:
         check_database(self.database)
 
     def write(
-        self, results: Callable[[], Iterable[SiteResult]], tell: Callable[[str], object]
+        self, results: Callable[[], Iterable[SiteResult]], on_progress: Callable[[], None]
     ) -> None:
-        """`results` gives them anew each time. `tell` is told what is being written."""
-        with writing(self.database), closing(open_database(self.database)) as database:
-            tell("writing the database")
+        """`results` gives them anew each time."""
+        with writing(self.database), open_database(self.database, on_progress) as database:
             write_results(database, results())
             for path, (header, query) in ((self.words, _WORDS), (self.words_websites, _LINKS)):
-                tell(f"writing {path}")
                 with _replacing(path) as file:
                     file.write(header)
                     _write_lines(file, database.execute(query))
-            tell(f"writing {self.report}")
             with _replacing(self.report) as file:
                 write_report(file, database, results())
 
@@ -82,7 +79,7 @@ def _replacing(path: str) -> Iterator[TextIO]:
     """The file is either the old one or the whole new one."""
     partial = f"{path}.partial"
     try:
-        with writing(path):
+        with writing(path, OSError):
             with open(partial, "w", encoding="utf-8", newline="\n") as file:
                 yield file
             os.replace(partial, path)
