@@ -1,6 +1,8 @@
-"""An ordinary scrapy-playwright spider: `python -m benchmarks.playwright_spider URL EVENT`.
+"""An ordinary scrapy-playwright spider: `python -m benchmarks.playwright_spider URL UNTIL`.
 
-It renders a start page and the pages that it links to, each until EVENT, and prints their words.
+It renders a start page and the pages that it links to, and prints their words. UNTIL is `load`,
+`networkidle`, or a CSS selector.
+
 It gets every advantage that a setting gives: fetchonce's browser, no images, styles, fonts or
 media, and fetchonce's own code for breaking words.
 """
@@ -14,8 +16,9 @@ from scrapy_playwright.page import PageMethod
 from fetchonce.net.browser.installed import find_browser
 from fetchonce.words.reading.process import read_page
 
-START, EVENT = sys.argv[1:]
-META = {"playwright": True, "playwright_page_methods": [PageMethod("wait_for_load_state", EVENT)]}
+START, UNTIL = sys.argv[1:]
+WAIT = "wait_for_load_state" if UNTIL in ("load", "networkidle") else "wait_for_selector"
+META = {"playwright": True, "playwright_page_methods": [PageMethod(WAIT, UNTIL)]}
 words = set()
 
 

@@ -58,37 +58,39 @@ def build_app(root, count):
     write_index(root, [f"/{number}.html" for number in range(count)])
 
 
-def race(name, root, events):
-    """Whole processes on a cold cache. A peer counts only if it finds the same words."""
+def race(name, root, waits):
+    """Whole processes on a cold cache. fetchonce must find every word that a peer does."""
     with lab.nginx(root) as site:
         start = f"{site.url}/start.html"
         flags = ["--render", "always", "--max-depth", 1, "--stop-words", "none", "--cache", "cache"]
         ours = lab.run_python("-m", "fetchonce", "words", start, *flags, cwd=root.parent)
-        peers = {e: lab.run_python("-m", "benchmarks.playwright_spider", start, e) for e in events}
+        peers = {e: lab.run_python("-m", "benchmarks.playwright_spider", start, e) for e in waits}
     with (root.parent / "words.csv").open(encoding="utf-8-sig") as file:
         words = {row["word"] for row in csv.DictReader(file, delimiter=";")}
     rows = []
-    for event, peer in peers.items():
-        differing = words ^ set(peer.output.split())
-        assert not differing, f"{len(differing)} words differ: {sorted(differing)[:20]}"
+    for until, peer in peers.items():
+        theirs = set(peer.output.split())
+        assert theirs <= words, f"fetchonce missed {sorted(theirs - words)[:20]}"
+        found = "the same" if theirs == words else f"the peer missed {len(words - theirs):,} of"
         rows.append(
             Row(
                 name,
                 "s",
                 ours.seconds,
-                {f"scrapy-playwright until `{event}`": peer.seconds},
+                {f"scrapy-playwright until `{until}`": peer.seconds},
                 target=4,
-                note=f"the same {len(words):,} words",
+                note=f"{found} {len(words):,} words",
             )
         )
     return rows
 
 
 def app(folder, quick):
-    count = 12 if quick else 200
+    count = 12 if quick else 120
     build_app(folder / "site", count)
-    # At `load`, a page's text may not have arrived yet.
-    return race(f"Words of {count} pages written by scripts", folder / "site", ["networkidle"])
+    # At `load`, the text may not have arrived. The selector is a wait tuned to this very site.
+    waits = ["networkidle", "main *, a"]
+    return race(f"Words of {count} pages written by scripts", folder / "site", waits)
 
 
 def python_docs(folder, quick):
@@ -104,7 +106,7 @@ def python_docs(folder, quick):
 
 
 def memory(folder, quick):
-    count, pages = (80, 20) if quick else (2000, 200)
+    count, pages = (200, 20) if quick else (2000, 200)
     build_app(folder / "site", pages)
     with lab.nginx(folder / "site") as site:
         env = {"FETCHONCE_CACHE": folder / "cache"}

@@ -1,6 +1,7 @@
 """A rendered page as a response: its status, URL and encoding, and its place in the cache."""
 
 import asyncio
+import itertools
 
 import pytest
 from support.origin import Answer, redirect
@@ -91,7 +92,34 @@ def test_redirects_of_every_kind_give_the_final_url_and_status(site, origin, sou
         assert (page.url, page.status_code, page.from_cache) == (new, 404, is_stored)
         assert [hop.url for hop in page.history] == [old]
         assert "at-/new" in page.text
-    assert (origin.count("/"), origin.count("/new")) == (1, 1)
+    assert [asked.path for asked in origin.requests if asked.method == "GET"] == ["/", "/new"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "location = '/file'",
+        "location = '/to-file'",
+        "location = '/endless'",
+        "location = '/nothing'",
+        "link.click()",
+        "link.download = 'saved'; link.click()",
+        "form.submit()",
+        "document.body.append(Object.assign(document.createElement('iframe'), {src: '/file'}))",
+    ],
+)
+def test_a_page_that_starts_a_download_is_still_the_result(site, origin, script):
+    def endless(asked):
+        chunks = itertools.repeat(b"0" * 1000)
+        return Answer(chunks, 501 if asked.method == "HEAD" else 200, {"Content-Type": "a/zip"})
+
+    origin.serve("/file", "<p>file", headers={"Content-Disposition": "attachment"})
+    origin.route("/to-file", lambda asked: redirect("/file"))
+    origin.route("/endless", endless)
+    origin.serve("/nothing", status=204)
+    body = "<a id=link href=/file></a><form id=form method=post action=/file></form>"
+    html = site.render(f"onload = () => {{ say('thank', 'you'); {script} }}", body, timeout="1h")
+    assert "thank-you" in html
 
 
 def test_a_refresh_header_is_a_redirect(site):

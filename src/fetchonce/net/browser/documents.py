@@ -9,6 +9,7 @@ from w3lib.encoding import html_body_declared_encoding, http_content_type_encodi
 from fetchonce.core.decoding import too_large
 from fetchonce.core.headers import Headers
 from fetchonce.core.messages import REDIRECTS, Reply
+from fetchonce.core.urls import Url
 
 _PAGE_TYPES = ("text/html", "application/xhtml+xml")
 _UNTYPED_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!|[a-zA-Z])")
@@ -23,7 +24,7 @@ def is_page(reply: Reply) -> bool:
     headers = reply.headers
     if not reply.body or reply.status == 206 or is_redirect(reply):
         return False
-    if (headers.get("content-disposition") or "").lower().startswith("attachment"):
+    if _is_attachment(headers):
         return False
     policy = (headers.get("content-security-policy") or "").lower()
     if re.search(r"(^|[;,])\s*sandbox(?![^;,]*allow-scripts)", policy):
@@ -34,6 +35,17 @@ def is_page(reply: Reply) -> bool:
 
 def is_redirect(reply: Reply) -> bool:
     return reply.status in REDIRECTS and "location" in reply.headers
+
+
+def leaves_page_open(reply: Reply) -> bool:
+    """Whether a browser that is sent here stays where it is, as it does for a download."""
+    is_shown = re.match(r"$|text/(?!csv)|image/|.*[/+](xml|json)$", _media_type(reply.headers))
+    is_download = _is_attachment(reply.headers) or not is_shown
+    return reply.status in (204, 205) or (reply.status == 200 and is_download)
+
+
+def _is_attachment(headers: Headers) -> bool:
+    return (headers.get("content-disposition") or "").lower().startswith("attachment")
 
 
 def _media_type(headers: Headers) -> str:
@@ -63,7 +75,8 @@ def rendered(page: Reply, html: str, max_body: float) -> Reply:
     )
 
 
-def moved(page: Reply, target: str) -> Reply:
+def moved(page: Reply, target: Url) -> Reply:
     """A page that sends the browser on counts as a redirect, and so each hop is cached."""
     headers = page.headers.without(_OF_THE_SOURCE | {"refresh"})
-    return Reply(302, headers.replacing([("Location", target)]), b"", "Found")
+    location = target.href + (f"#{target.fragment}" if target.fragment else "")
+    return Reply(302, headers.replacing([("Location", location)]), b"", "Found")

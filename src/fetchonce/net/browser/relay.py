@@ -5,12 +5,14 @@ from __future__ import annotations
 import asyncio
 from base64 import b64decode, b64encode
 from collections import defaultdict
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from fetchonce.core.errors import BodyTooLarge
 from fetchonce.core.headers import Headers
 from fetchonce.core.keys import CONDITIONS
-from fetchonce.core.messages import Reply, Request
-from fetchonce.core.redirects import keeps_credentials
+from fetchonce.core.messages import REDIRECTS, Reply, Request
+from fetchonce.core.redirects import keeps_credentials, named_url_if_valid
 from fetchonce.core.steps import Send
 from fetchonce.net import evented
 from fetchonce.net.sinks import MemorySink
@@ -23,6 +25,7 @@ MAX_BYTES = 64 * 2**20
 """Of anything that is handed to the browser, whose pipe takes 100 MB in one message."""
 
 _PER_HOST = 6
+_MAX_PEEKS = 5
 _STREAM_SECONDS = 0.5
 _FOR_EVERY_HOST = frozenset({"user-agent", "accept-language"})
 _FOR_THE_PAGE_ALONE = CONDITIONS | {
@@ -46,20 +49,57 @@ class Relay:
 
     async def send(self, url: Url, asked: Message) -> Reply:
         """`asked` is the request as DevTools describes it."""
+        parts = [b64decode(part.get("bytes", "")) for part in asked.get("postDataEntries", ())]
+        step = self._step(asked["method"], url, asked["headers"], b"".join(parts))
+        async with self._slots[url.host]:
+            return await _whole_or_first_events(step)
+
+    async def peek(self, url: Url, asked: Message) -> Reply:
+        """The status and headers at the end of a URL's redirects."""
+        headers = asked["headers"]
+        for _ in range(_MAX_PEEKS):
+            reply = await _head_of(self._step("HEAD", url, headers))
+            if reply.status in (405, 501):
+                reply = await _head_of(self._step("GET", url, headers))
+            target = named_url_if_valid(url, reply.headers) if reply.status in REDIRECTS else None
+            if target is None:
+                break
+            if not keeps_credentials(url, target):
+                headers = {
+                    name: headers[name] for name in headers if name.lower() in _FOR_EVERY_HOST
+                }
+            url = target
+        return reply
+
+    def _step(self, method: str, url: Url, browsers: dict[str, str], body: bytes = b"") -> Send:
+        """With the browser's headers, and those of the caller's that this host may see."""
         is_own = self.is_own(url)
-        headers = {name.lower(): (name, value) for name, value in asked["headers"].items()}
+        headers = {name.lower(): (name, value) for name, value in browsers.items()}
         for name, value in self._page.request.headers:
             if (lowered := name.lower()) in _FOR_EVERY_HOST:
                 headers[lowered] = name, value
             elif is_own and lowered not in _FOR_THE_PAGE_ALONE:
                 headers.setdefault(lowered, (name, value))
-        body = b"".join(
-            b64decode(part.get("bytes", "")) for part in asked.get("postDataEntries", ())
-        )
-        request = Request(asked["method"], url, list(headers.values()), body)
-        step = Send(request, {}, self._options if is_own else self._stranger_options, True)
-        async with self._slots[url.host]:
-            return await _whole_or_first_events(step)
+        request = Request(method, url, list(headers.values()), body)
+        return Send(request, {}, self._options if is_own else self._stranger_options, True)
+
+
+class _HeadSink(MemorySink):
+    """Takes no body, and so hangs up when one begins."""
+
+    def __init__(self) -> None:
+        super().__init__(limit=0)
+
+    def begin(self, status: int, headers: Headers) -> None:
+        self.head = Reply(status, headers, b"")
+        super().begin(status, headers)
+
+
+async def _head_of(step: Send) -> Reply:
+    sink = _HeadSink()
+    with suppress(BodyTooLarge):
+        await evented.send(step, sink)
+    return sink.head
 
 
 class _EventSink(MemorySink):

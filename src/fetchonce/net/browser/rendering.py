@@ -15,7 +15,6 @@ from fetchonce.core.steps import Send
 from fetchonce.core.units import FOREVER
 from fetchonce.net import evented
 from fetchonce.net.browser import documents
-from fetchonce.net.browser.blocklist import Blocklist, load_blocklist
 from fetchonce.net.browser.devtools import Crashed, Refused
 from fetchonce.net.browser.installed import find_browser
 from fetchonce.net.browser.pool import Pool, pool_for
@@ -48,7 +47,7 @@ async def send_async(step: Send) -> Reply:
 
 async def _render(step: Send) -> Reply:
     options = step.options
-    pool, blocklist = pool_for(find_browser(options.browser)), load_blocklist(options.adblock)
+    pool = pool_for(find_browser(options.browser))
     step = _as_browser(step, (await pool.chromium()).user_agent)
     page = await evented.send(step)
     if not documents.is_page(page):
@@ -56,7 +55,7 @@ async def _render(step: Send) -> Reply:
     try:
         if len(page.body or b"") > MAX_BYTES:
             raise too_large(MAX_BYTES)
-        return await _run_page(pool, step, page, blocklist)
+        return await _run_page(pool, step, page)
     except (NetworkError, BodyTooLarge) as error:
         error.args = (f"{options.shown(step.request.url)}: {error}",)
         raise
@@ -74,7 +73,7 @@ def _as_browser(step: Send, user_agent: str) -> Send:
     return Send(Request(own.method, own.url, headers, own.body), {}, step.options, True)
 
 
-async def _run_page(pool: Pool, step: Send, page: Reply, blocklist: Blocklist) -> Reply:
+async def _run_page(pool: Pool, step: Send, page: Reply) -> Reply:
     options, tab_crashes = step.options, 0
     is_direct = not (options.proxy or getproxies().keys() & {"http", "https", "all"})
     owner = _owner(step), is_direct
@@ -82,7 +81,7 @@ async def _run_page(pool: Pool, step: Send, page: Reply, blocklist: Blocklist) -
         tab = None
         try:
             async with pool.tab(owner, step.request.url.host, allows_sockets=is_direct) as tab:
-                return await Visit(tab, step, page, blocklist, _time_limit(options)).render()
+                return await Visit(tab, step, page, _time_limit(options)).render()
         except Refused as refusal:
             raise _failure(f"the page could not be rendered: {refusal}") from None
         except Crashed:

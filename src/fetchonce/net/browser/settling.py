@@ -49,6 +49,9 @@ class Activity:
             if self._answered[address] == 1:
                 self._progress_at = now
 
+    def loaded(self, now: float) -> None:
+        self._progress_at = now
+
     def pause(self, report: Report, now: float) -> float | None:
         """How long nothing is expected of the page, or None if it has settled."""
         # A clock or a carousel changes the text for ever, but soon stops making it longer.

@@ -1,6 +1,7 @@
 // Runs in every frame before the page's own scripts, and tells what the page is still waiting for.
 (() => {
   "use strict";
+  if (window === top && !location.host) return; // The blank page between two others.
   const TICK_MS = 4;
   const QUIET_TICKS = 3;
   const UNSEEN_WORK_MS = 1000;
@@ -107,7 +108,7 @@
   intercept(Element.prototype, "attachShadow", (given, proceed) => watchRoot(proceed(...given)));
 
   // A tab serves many pages, and these are all that the browser can't clear from outside.
-  if (window === top && location.host && !document.referrer) {
+  if (window === top && !document.referrer) {
     if (navigation()?.type !== "reload") {
       window.name = "";
       try {
