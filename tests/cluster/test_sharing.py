@@ -4,6 +4,7 @@ import json
 import random
 
 from support.processes import python_line, wait_until
+from support.redis_server import tls_settings
 
 import fetchonce.pipeline
 
@@ -45,6 +46,17 @@ def test_a_secret_comes_from_the_worker_and_never_passes_redis(cluster, web, loc
 def _until_the_end(monitor):
     line = monitor.connection.read_response(disable_decoding=True)
     return b"" if b"the end" in line else line
+
+
+def test_a_cluster_runs_over_tls_on_a_narrow_account(cluster, new_redis, local_output, monkeypatch):
+    settings, place = tls_settings(cluster.root)
+    rules = ("on", ">s3cret", "~fetchonce:*", "+@all", "-@dangerous", "+info")
+    cluster.redis = new_redis(*settings, "--user", "fetchonce", *rules, password="of-the-tests")
+    cluster.redis.url = f"rediss://fetchonce@{place}"
+    monkeypatch.setenv("FETCHONCE_REDIS_PASSWORD", "s3cret")
+    cluster.workers(1)
+    assert [command.ends() for command in cluster.both()] == local_output
+    assert cluster.redis.client.acl_log() == []
 
 
 def test_the_same_job_in_two_places_from_python(cluster, web, local_output):

@@ -8,9 +8,8 @@ from contextlib import suppress
 from urllib.parse import quote
 
 import pytest
-import trustme
 from support.processes import command, python, wait_until
-from support.redis_server import free_port
+from support.redis_server import free_port, tls_settings
 
 import fetchonce
 from fetchonce.store.registry import open_store
@@ -110,15 +109,11 @@ def test_an_account_needs_only_our_keys_and_no_dangerous_command(redis_server, u
 
 
 def test_tls_checks_the_certificate_and_the_host(new_redis, url, tmp_path, fetch, warnings):
-    authority, port = trustme.CA(), free_port()
-    trusted, own = tmp_path / "ca.pem", tmp_path / "redis.pem"
-    authority.cert_pem.write_to_path(trusted)
-    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(own)
-    files = ("--tls-cert-file", own, "--tls-key-file", own)
-    new_redis("--tls-port", port, "--tls-auth-clients", "no", *files)
-    cache = f"rediss://localhost:{port}/0?ssl_ca_certs={trusted}"
+    settings, place = tls_settings(tmp_path)
+    new_redis(*settings)
+    cache = f"rediss://{place}"
     assert [fetch(url, cache=cache).from_cache for _ in range(2)] == [False, True]
-    assert not fetch(url, cache=f"rediss://localhost:{port}/0").from_cache
+    assert not fetch(url, cache=cache.partition("?")[0]).from_cache
     assert not fetch(url, cache=cache.replace("localhost", "127.0.0.1")).from_cache
     assert ["certificate" in warning for warning in warnings()] == [True] * 2
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import redis
+import trustme
 
 from support.processes import wait_until
 
@@ -14,6 +15,17 @@ from support.processes import wait_until
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def tls_settings(folder):
+    """Settings for a TLS port of `localhost`, and the part of a URL from the host on."""
+    authority, port = trustme.CA(), free_port()
+    trusted, own = folder / "ca.pem", folder / "redis.pem"
+    authority.cert_pem.write_to_path(trusted)
+    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(own)
+    files = ("--tls-cert-file", own, "--tls-key-file", own)
+    place = f"localhost:{port}/0?ssl_ca_certs={trusted}"
+    return ("--tls-port", port, "--tls-auth-clients", "no", *files), place
 
 
 class RedisServer:

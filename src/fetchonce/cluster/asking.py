@@ -17,7 +17,7 @@ from fetchonce.cluster.broker import Broker  # isort: skip
 from fetchonce import log
 from fetchonce.client.work import UnitLost
 from fetchonce.cluster import jobs, members
-from fetchonce.cluster.layout import new_token
+from fetchonce.cluster.layout import JOB_SECONDS, new_token
 from fetchonce.cluster.reaching import cannot_use, check_redis, link_to
 from fetchonce.core.errors import Error, StoreError, UsageError
 from fetchonce.core.units import MINUTE, format_duration
@@ -32,6 +32,7 @@ LATER_PATIENCE = 10 * MINUTE
 """How long a job that is under way waits for workers, or for Redis, to come back."""
 _QUIET_SECONDS = 2.0
 _TEND_EVERY = 0.5
+_UNITS_TENDED_A_SECOND = 4000  # Tending costs Redis a little for each unit under way.
 _UNITS_PER_THREAD = 2
 
 
@@ -103,7 +104,7 @@ class ClusterCarrier:
             try:
                 if time.monotonic() >= self._tend_at:
                     self._tend(results)
-                wait = min(deadline, self._tend_at) - time.monotonic()
+                wait = min(min(deadline, self._tend_at) - time.monotonic(), _TEND_EVERY)
                 self._receive(results, 0 if results else wait)
             except StoreError as error:
                 self._lack_of_redis.note(str(cannot_use(self._link, error)), LATER_PATIENCE)
@@ -123,7 +124,8 @@ class ClusterCarrier:
         self._count_workers()
         self._lack_of_redis.end()
         self._is_cut_off = False
-        self._tend_at = time.monotonic() + _TEND_EVERY
+        pause = max(_TEND_EVERY, len(self._unfinished) / _UNITS_TENDED_A_SECOND)
+        self._tend_at = time.monotonic() + min(pause, JOB_SECONDS / 4)
 
     def _receive(self, results: list[tuple[str, Json | UnitLost]], timeout: float) -> None:
         while True:

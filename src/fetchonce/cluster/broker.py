@@ -96,7 +96,7 @@ class WorkerBroker(Broker):
                 self.held.update(messages if queue == QUEUE else ())
         if queue != QUEUE:
             return []
-        if self.held:
+        if messages:
             self._busy_at = time.monotonic()
         is_idle = time.monotonic() > self._busy_at + _IDLE_AFTER_SECONDS
         self._consumer.timeout = _IDLE_POLL_MILLISECONDS if is_idle else _BUSY_POLL_MILLISECONDS

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 FINISH_SECONDS = 5.0
 """How long a worker that is told to stop lets its units go on, before it hands them back."""
 _WIND_DOWN_SECONDS = 2.0
-_UPKEEP_EVERY = 0.5
+_UPKEEP_EVERY = 1.0
 _REMEMBERED_MESSAGES = 1000
 # After Redis was away, every heartbeat looks old until its process has reached it again.
 _SETTLE_SECONDS = 5.0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from fetchonce.core.errors import StoreError
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
     from fetchonce.store.redis_link import RedisLink
 
 _RETRY_SECONDS = 0.25
+_MAX_STAGGER_SECONDS = 2.0
+_MAX_HOSTS = 10_000
 
 
 class SharedTurnsStore:
@@ -22,16 +26,30 @@ class SharedTurnsStore:
     def __init__(self, cache: Store, link: RedisLink) -> None:
         self._cache = cache
         self._link = link
+        self._last_retry: dict[str, float] = {}
+        self._lock = Lock()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._cache, name)
 
     def take_turn(self, host: str, interval: float) -> tuple[bool, float]:
         try:
-            return redis_turns.take_turn(self._link, host, interval)
+            is_granted, wait = redis_turns.take_turn(self._link, host, interval)
         except StoreError:
             # If each worker paced itself meanwhile, the host would get many times its rate.
             return False, _RETRY_SECONDS
+        return is_granted, wait if is_granted else self._staggered(host, interval, wait)
+
+    def _staggered(self, host: str, interval: float, wait: float) -> float:
+        """Those who were refused come back one at a time, and not all for the next turn."""
+        now = time.monotonic()
+        with self._lock:
+            if len(self._last_retry) > _MAX_HOSTS:
+                self._last_retry.clear()
+            in_line = self._last_retry.get(host, 0.0) + interval - now
+            wait = min(max(wait, in_line), wait + _MAX_STAGGER_SECONDS)
+            self._last_retry[host] = now + wait
+        return wait
 
     def hold_off(self, host: str, seconds: float) -> None:
         redis_turns.hold_off(self._link, host, seconds)
