@@ -22,6 +22,8 @@ from fetchonce.store.rows import key_range, put
 from fetchonce.store.turns import next_turn
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from fetchonce.core.catalog import Catalog, Row
     from fetchonce.core.messages import Entry
     from fetchonce.core.store import Lease
@@ -98,24 +100,38 @@ class SQLiteStore:
             raise
 
     def save(self, entry: Entry, keep: float, previous: Entry | None = None) -> None:
-        record, now = pack(entry), time.time()
-        earlier = None if previous is None else pack(previous)
+        self.save_many(((entry, keep, previous),))
+
+    def save_many(self, saves: Iterable[tuple[Entry, float, Entry | None]]) -> None:
+        """`save` for each, in one transaction: the commit is most of a small entry's cost."""
+        now = time.time()
         if self._collector.is_due(0, now):
             self._collect(now)
-        if len(record) > eviction_target(self._collector.max_bytes) and keep < FOREVER:
-            self.delete(entry.key)  # Making room for it would empty the cache.
-            raise StoreError(f"an entry of {format_size(len(record))} does not fit in max_size")
+        room = eviction_target(self._collector.max_bytes)
+        packed, size, too_large = [], 0, 0
+        for entry, keep, previous in saves:
+            record, earlier = pack(entry), None if previous is None else pack(previous)
+            if len(record) > room and keep < FOREVER:
+                self.delete(entry.key)  # Making room for it would empty the cache.
+                too_large = len(record)
+            else:
+                packed.append((entry, record, earlier, keep))
+                size += len(record) + len(earlier or b"")
 
         def write(connection: Connection) -> None:
-            written_at = notes.read_in(connection, notes.WRITTEN + entry.key[:RESOURCE_BYTES], now)
-            expired = entry.expired or _is_between(
-                entry.fetched_at - entry.latency, written_at, time.time()
-            )
-            put(connection, entry, record, earlier, expired, keep, now)
+            for entry, record, earlier, keep in packed:
+                note = notes.WRITTEN + entry.key[:RESOURCE_BYTES]
+                written_at = notes.read_in(connection, note, now)
+                expired = entry.expired or _is_between(
+                    entry.fetched_at - entry.latency, written_at, time.time()
+                )
+                put(connection, entry, record, earlier, expired, keep, now)
 
         self.database.write(write)
-        if self._collector.is_due(len(record) + len(earlier or b""), now):
+        if self._collector.is_due(size, now):
             self._collect(now)
+        if too_large:
+            raise StoreError(f"an entry of {format_size(too_large)} does not fit in max_size")
 
     def delete(self, key: bytes) -> None:
         self.database.write(lambda db: db.execute("DELETE FROM entries WHERE key = ?", (key,)))
