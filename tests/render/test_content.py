@@ -132,6 +132,16 @@ def test_open_shadow_roots_are_included_as_they_are_shown(site):
     ]
 
 
+def test_a_deep_tree_is_read_whole(site):
+    script = """
+        let inner = document.body.attachShadow({mode: 'open'});
+        for (let depth = 0; depth < 6000; depth++)
+            inner = inner.appendChild(document.createElement('b'));
+        inner.append('bottom');
+    """
+    assert text_of(site.render(script)) == ["bottom"]
+
+
 def test_a_strict_policy_and_changed_builtins_do_not_hinder_reading(site):
     policy = {"Content-Security-Policy": "require-trusted-types-for 'script'; style-src 'none'"}
     script = """

@@ -50,6 +50,8 @@ LATE = {
     "download": "Object.assign(document.createElement('a'), {href: 'data:,x', download: 'x'})"
     ".click(); setTimeout(done, 50)",
     "mail link": "location = 'mailto:a@example.org'; setTimeout(done, 50)",
+    "going back": "onload = () => (history.back(), history.go(-2), setTimeout(done, 100))",
+    "going blank": "onload = () => (location = 'about:blank', setTimeout(done, 100))",
     "distant timer": "setTimeout(() => {}, 3e6); setInterval(() => {}, 6e4); done()",
 }
 
@@ -95,6 +97,7 @@ def test_endless_pages_cost_one_time_limit_and_give_what_they_have(site):
         "while (true);",
         "setInterval(() => { while (true); }, 10)",
         "while (true) alert('again')",
+        "while (true) console.log('noise'.repeat(1000))",
         "setInterval(() => say('more'), 50)",
         "document.write('<script src=/silent></scr' + 'ipt>')",
     ]

@@ -39,7 +39,7 @@ _DISABLED_FEATURES = (
 )
 _FLAGS = (
     *("--headless", "--remote-debugging-pipe", "--no-first-run", "--no-startup-window"),
-    *(f"--proxy-server={NO_PROXY}", f"--host-resolver-rules=MAP {NO_PROXY} ~NOTFOUND"),
+    *(f"--proxy-server={NO_PROXY}", f"--host-resolver-rules=MAP {NO_PROXY} ^NOTFOUND"),
     *("--proxy-bypass-list=<-loopback>", "--disable-background-networking"),
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     *("--disable-component-update", "--disable-sync", "--disable-extensions", "--no-pings"),

@@ -6,55 +6,56 @@ function snapshot(isTop, askedUrl, mark, ...owners) {
   // Copies live in a document without a window, where nothing loads and no script notices.
   const inert = document.implementation.createHTMLDocument("");
 
-  function append(parent, nodes) {
-    for (let index = 0; index < nodes.length; index++) {
-      const node = nodes[index];
-      if (node instanceof HTMLSlotElement && node.assignedNodes().length) {
-        append(parent, node.assignedNodes());
-        continue;
-      }
-      parent.appendChild(copyOf(node));
-      const frame = owners.indexOf(node);
-      if (frame >= 0) parent.appendChild(inert.createComment(mark + frame));
-    }
-    return parent;
+  const rawTexts = [];
+
+  /** The children as they are shown. */
+  function childrenOf(node) {
+    const slotted = node instanceof HTMLSlotElement ? node.assignedNodes() : [];
+    return slotted.length ? slotted : (node.shadowRoot ?? node).childNodes;
   }
 
+  /** A node without its children. */
   function copyOf(node) {
     // A parser drops whatever else stands in a frameset.
     if (node instanceof HTMLFrameSetElement) {
-      return append(inert.createElement(node === document.body ? "body" : "div"), node.childNodes);
+      return inert.createElement(node === document.body ? "body" : "div");
     }
     if (node instanceof HTMLFrameElement) {
-      const frame = inert.createElement("iframe");
-      frame.setAttribute("src", node.src);
-      return frame;
+      return Object.assign(inert.createElement("iframe"), { src: node.src });
+    }
+    if (node.parentNode?.localName === "noscript" && node instanceof Text) {
+      // This text is markup, which a document without scripts would escape.
+      return inert.createComment(`${mark}raw${rawTexts.push(node.data) - 1}`);
     }
     const copy = inert.importNode(node, node instanceof HTMLTemplateElement);
-    if (node instanceof HTMLElement && node.localName === "noscript") {
-      // Its markup is text here, and a document without scripts would escape it.
-      rawTexts.push(node.textContent);
-      copy.appendChild(inert.createComment(`${mark}raw${rawTexts.length - 1}`));
-      return copy;
-    }
-    if (!isTop && node instanceof Element) {
+    if (!isTop && node instanceof HTMLElement && !(node instanceof HTMLScriptElement)) {
       for (const name of ["href", "src"]) {
-        const url = copy.hasAttribute(name) && node.localName !== "script" && node[name];
-        if (typeof url === "string") copy.setAttribute(name, url);
+        if (copy.hasAttribute(name) && node[name]) copy.setAttribute(name, node[name]);
       }
     }
-    return append(copy, (node.shadowRoot ?? node).childNodes);
+    return copy;
   }
 
-  const rawTexts = [];
-  const withRawTexts = (html) =>
-    html.replace(new RegExp(`<!--${mark}raw(\\d+)-->`, "g"), (_, index) => rawTexts[index]);
+  /** The HTML of `holder`, once it is filled with a copy of all that is in `source`. */
+  function filled(holder, source) {
+    const unfilled = [[holder, source]];
+    while (unfilled.length) {
+      const [parent, original] = unfilled.pop();
+      childrenOf(original).forEach((node) => {
+        const copy = parent.appendChild(copyOf(node));
+        if (node instanceof Element) unfilled.push([copy, node]);
+        const frame = owners.indexOf(node);
+        if (frame >= 0) parent.appendChild(inert.createComment(mark + frame));
+      });
+    }
+    const rawText = new RegExp(`<!--${mark}raw(\\d+)-->`, "g");
+    return holder.outerHTML.replace(rawText, (_, index) => rawTexts[index]);
+  }
 
   if (!isTop) {
     const frame = inert.createElement("div");
     frame.setAttribute("data-frame", document.URL);
-    if (document.body) append(frame, (document.body.shadowRoot ?? document.body).childNodes);
-    return frame.firstChild ? withRawTexts(frame.outerHTML) : "";
+    return document.body && childrenOf(document.body).length ? filled(frame, document.body) : "";
   }
 
   // The result is UTF-8, whatever the page came in.
@@ -75,5 +76,5 @@ function snapshot(isTop, askedUrl, mark, ...owners) {
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
   while (isPlain && walker.nextNode()) isPlain = !walker.currentNode.shadowRoot;
   const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
-  return doctype + (isPlain ? root.outerHTML : withRawTexts(copyOf(root).outerHTML));
+  return doctype + (isPlain ? root.outerHTML : filled(copyOf(root), root));
 }

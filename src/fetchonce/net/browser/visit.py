@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.25
 _READ_SECONDS = 5.0
+"""Past the time limit, for taking the page as it is."""
 
 
 class Visit:
@@ -43,16 +44,17 @@ class Visit:
     async def render(self) -> Reply:
         tab = self._tab
         tab.listener = self._on_event
+        deadline = self._now() + self._seconds
         try:
             try:
-                async with asyncio.timeout(self._seconds):
+                async with asyncio.timeout_at(deadline):
                     await self._open()
                     await self._settle()
             except TimeoutError:
                 self._interrupt()
             if isinstance(self._traffic.outcome, Error):
                 raise self._traffic.outcome
-            return self._traffic.outcome or await self._read()
+            return self._traffic.outcome or await self._read(deadline + _READ_SECONDS)
         finally:
             tab.listener = None
             for request in self._requests:
@@ -111,9 +113,9 @@ class Visit:
         if not self._is_shown:
             raise Timeout(f"the browser did not open the page within {self._seconds:g} s")
 
-    async def _read(self) -> Reply:
+    async def _read(self, deadline: float) -> Reply:
         try:
-            async with asyncio.timeout(_READ_SECONDS):
+            async with asyncio.timeout_at(deadline):
                 html = await read_html(self._tab, self._step.request.url.href)
         except TimeoutError:
             raise Timeout(f"the page's scripts did not stop within {self._seconds:g} s") from None

@@ -11,7 +11,7 @@
   const { apply, construct, getOwnPropertyDescriptor, defineProperty } = Reflect;
   const Deferred = Promise;
   const entries = performance.getEntriesByType.bind(performance);
-  const navigation = () => entries("navigation")[0];
+  const timing = () => entries("navigation")[0];
 
   /** Puts a proxy in the place of a method, a class or a getter, which the page can't tell apart. */
   function intercept(owner, name, call) {
@@ -109,7 +109,7 @@
 
   // A tab serves many pages, and these are all that the browser can't clear from outside.
   if (window === top && !document.referrer) {
-    if (navigation()?.type !== "reload") {
+    if (timing()?.type !== "reload") {
       window.name = "";
       try {
         sessionStorage.clear();
@@ -120,6 +120,17 @@
   intercept(window.ServiceWorkerContainer?.prototype, "register", () => new Deferred(() => {}));
   intercept(window, "open", () => null);
   intercept(window, "close", () => {});
+  // Behind the page lie those that the tab showed before, and a blank page is no result.
+  for (const name of ["back", "go"]) intercept(History.prototype, name, () => {});
+  if (window === top) {
+    window.navigation?.addEventListener("navigate", (event) => {
+      if (!event.destination.url.startsWith("http")) event.preventDefault();
+    });
+  }
+  // Every message would be sent down the pipe.
+  for (const name of ["log", "debug", "info", "warn", "error", "trace", "dir", "table"]) {
+    intercept(console, name, () => {});
+  }
 
   function report(selector) {
     let nextTimer = null;
@@ -127,7 +138,7 @@
     let textLength = 0;
     roots.forEach((root) => (textLength += (root.documentElement ?? root).textContent?.length ?? 0));
     return {
-      isParsing: document.readyState !== "complete" && !navigation()?.domContentLoadedEventStart,
+      isParsing: document.readyState !== "complete" && !timing()?.domContentLoadedEventStart,
       nextTimer: nextTimer === null ? null : (nextTimer - now()) / 1000,
       refresh: document.querySelector('meta[http-equiv="refresh" i]')?.content ?? "",
       textLength,
