@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from fetchonce.pipeline.config import Config, Item
     from fetchonce.pipeline.plan import Plan
 
-_PATIENCE = 4
+_PATIENCE = 3
 """A unit hands back what it has not begun after this many times its planned length."""
 
 
 def new_dispatcher(config: Config, plan: Plan, store: Store) -> Dispatcher:
     if plan.cluster is None:
-        packing = Packing(lanes=1, seconds=0.05, ramp=100, interval=plan.interval)
+        packing = Packing(lanes=1, seconds=0.15, ramp=50, interval=plan.interval)
         shared = _shared(config, plan, packing)
         return Dispatcher(partial(_local_carrier, shared, store, plan.concurrency), packing)
     packing = Packing(lanes=plan.concurrency, seconds=1.0, ramp=500, interval=plan.interval)

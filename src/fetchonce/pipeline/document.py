@@ -89,22 +89,24 @@ def mapping_of(pairs: Iterable[tuple[str, object]], path: str) -> dict[str, obje
 
 def plain_copy(document: object, source: str) -> Any:
     """The document in dicts with text keys and lists, once it is known to be within the limits."""
-    count = 0
+    copies: dict[int, tuple[object, int]] = {}
 
-    def copy(value: object, depth: int) -> object:
-        nonlocal count
-        count += 1
-        if count > MAX_VALUES:
-            raise ConfigError(f"{source}: a config may hold {MAX_VALUES:,} values at most")
+    def copy(value: object, depth: int) -> tuple[object, int]:
+        if not isinstance(value, Mapping | list | tuple):
+            return value, 1
         if depth > MAX_DEPTH:
             raise _too_deep(source)
-        if isinstance(value, Mapping):
-            return {str(key): copy(member, depth + 1) for key, member in value.items()}
-        if isinstance(value, list | tuple | range):
-            return [copy(member, depth + 1) for member in value]
-        return value
+        if id(value) not in copies:
+            given = value.values() if isinstance(value, Mapping) else value
+            sized = [copy(member, depth + 1) for member in given]
+            members, size = [member for member, _ in sized], 1 + sum(size for _, size in sized)
+            if size > MAX_VALUES:
+                raise ConfigError(f"{source}: a config may hold {MAX_VALUES:,} values at most")
+            keys = map(str, value) if isinstance(value, Mapping) else None
+            copies[id(value)] = dict(zip(keys, members, strict=True)) if keys else members, size
+        return copies[id(value)]
 
-    return copy(document, 0)
+    return copy(document, 0)[0]
 
 
 def _too_deep(source: str) -> ConfigError:

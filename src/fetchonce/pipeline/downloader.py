@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from fetchonce import log
 from fetchonce.client.driver import run_async
-from fetchonce.client.gateway import Gateway
 from fetchonce.client.senders import ASYNC_SENDER
 from fetchonce.core import errors
 from fetchonce.core.browse import Visitor, browse
@@ -25,6 +24,7 @@ from fetchonce.pipeline.errors import Failure
 from fetchonce.pipeline.pacing import PacedSender
 from fetchonce.pipeline.parsing import parse_config
 from fetchonce.pipeline.reading import Reader, Reading
+from fetchonce.pipeline.saving import BatchingGateway
 from fetchonce.pipeline.variables import filled_option, variables_of
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ _FAILURES = (
 """What befalls one download. Any other error would befall them all."""
 
 _LINK = re.compile(r'<([^<>]*+)>((?:[^",<]|"[^"]*+")*+)')
-_RELATION = re.compile(r';\s*rel\s*=\s*("[^"]*"|[^\s;]*)', re.IGNORECASE)
+_PARAMETER = re.compile(r';\s*([^\s;=]+)\s*=\s*("[^"]*"|[^\s;]*)')
 
 
 class Downloader:
@@ -55,7 +55,7 @@ class Downloader:
         variables = variables_of(config, workplace.environment)
         self._items = config.items
         self._maker = RequestMaker(config, variables)
-        self._gateway = Gateway(workplace.store)
+        self.gateway = BatchingGateway(workplace.store)
         self._options = [self._item_options(given, workplace) for given in shared["options"]]
         self._readers = [
             Reader(item, config.fields, is_rendered=bool(options.render))
@@ -63,7 +63,7 @@ class Downloader:
         ]
         interval = shared["interval"]
         self._sender = (
-            PacedSender(self._gateway, shared["name"], interval) if interval else ASYNC_SENDER
+            PacedSender(self.gateway, shared["name"], interval) if interval else ASYNC_SENDER
         )
         self._paused_until = 0.0
 
@@ -98,7 +98,7 @@ class Downloader:
             try:
                 # With a jar for each download, no file depends on the order of the requests.
                 flow = browse(request, options, Visitor(), time.time())
-                response = await run_async(flow, self._gateway, self._sender)
+                response = await run_async(flow, self.gateway, self._sender)
             except errors.Throttled as error:
                 await self._pause(error)
                 continue
@@ -110,7 +110,7 @@ class Downloader:
         if response.status_code not in (429, 503) or response.cache_status != "miss":
             return False
         held_off = ("held_off", response.location.host)
-        seconds: float = await asyncio.to_thread(self._gateway.call, held_off)
+        seconds: float = await asyncio.to_thread(self.gateway.call, held_off)
         return seconds > MAX_SILENT_WAIT
 
     async def _pause(self, error: errors.Throttled) -> None:
@@ -165,7 +165,7 @@ def _self_describing(response: Response, reader: Reader) -> bytes:
 def next_link(lines: list[str]) -> str | None:
     """RFC 8288 §3."""
     for target, parameters in _LINK.findall(", ".join(lines)):
-        relation = _RELATION.search(parameters)
-        if relation and "next" in relation[1].strip('"').lower().split():
+        relations = dict(_PARAMETER.findall(parameters.lower())).get("rel", "")
+        if "next" in relations.strip('"').split():
             return str(target).encode("latin-1").decode(errors="replace")
     return None

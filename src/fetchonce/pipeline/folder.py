@@ -50,11 +50,14 @@ class Folder:
         return os.path.exists(self._prefix + name)
 
     def read(self, name: str) -> bytes | None:
+        path = self._prefix + name
         try:
-            with open(self._prefix + name, "rb", buffering=0) as file:
-                return file.readall()
+            if os.access(path, os.F_OK):  # Far cheaper than an exception, on a first run.
+                with open(path, "rb", buffering=0) as file:
+                    return file.readall()
         except OSError:
-            return None
+            pass
+        return None
 
     def write(self, name: str, content: bytes) -> None:
         path = self._prefix + name
@@ -71,8 +74,9 @@ class Folder:
             raise (FileError if is_fatal else Failure)(cause) from error
 
     def _replace(self, path: str, content: bytes) -> None:
-        with open(self._part, "wb", buffering=1 << 12) as file:
-            file.write(content)
+        with open(self._part, "wb", buffering=0) as file:
+            while content:
+                content = content[file.write(content) :]
         os.replace(self._part, path)
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from xxhash import xxh3_64_digest, xxh3_128_digest
@@ -29,6 +30,7 @@ _ILLEGAL = re.compile(
     r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f\ud800-\udfff]|%(?=[01][0-9A-F]|2[025AEF]|3[ACEF]|5C|7[CF]|C2|ED)'
 )
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9]) *(?=\.|\Z)", re.IGNORECASE)
+_SURELY_LEGAL = re.compile(r"[\w-]{5,200}\.\w{1,9}", re.ASCII)
 
 
 class Name(NamedTuple):
@@ -96,11 +98,15 @@ class Names:
     def _from_output(self, output: Template, values: Values) -> tuple[str, str | None]:
         given = [values[name] for name in output.references]
         is_plain = all(map(str.isalnum, given))
-        path = output.join([_ILLEGAL.sub(_encoded, self._echoes.hidden(text)) for text in given])
-        path = "/".join(map(_legal, path.split("/"), output.text.split("/")))
-        is_parted = is_plain and not any(map(_joins_words, output.literals[1:-1]))
-        has_twins = self._folder.folds_case and any(text != text.lower() for text in given)
-        is_ambiguous = has_twins or (len(given) > 1 and not is_parted)
+        fillings = list(map(self._echoes.hidden, given))
+        path = output.join(
+            fillings if is_plain and fillings == given else list(map(_escaped, fillings))
+        )
+        if not _SURELY_LEGAL.fullmatch(path):
+            path = "/".join(map(_legal, path.split("/"), output.text.split("/")))
+        is_ambiguous = (len(given) > 1 and not (is_plain and _parts_words(output))) or (
+            self._folder.folds_case and any(text != text.lower() for text in given)
+        )
         return path, _digest(*given).hex() if is_ambiguous else None
 
     def _from_uri(self, item: Item, walk: Walk) -> tuple[str, str | None]:
@@ -125,12 +131,14 @@ class Names:
             self._notes.write("owner", self._folder.absolute(name.path), text=name.owner)
 
 
-def _joins_words(literal: str) -> bool:
-    return not literal or literal.isalnum()
+@lru_cache(maxsize=16)
+def _parts_words(output: Template) -> bool:
+    """Whether punctuation stands between each two references."""
+    return all(literal and not literal.isalnum() for literal in output.literals[1:-1])
 
 
-def _encoded(char: re.Match[str]) -> str:
-    return percent_encoded(char[0])
+def _escaped(value: str) -> str:
+    return _ILLEGAL.sub(lambda char: percent_encoded(char[0]), value)
 
 
 def _legal(name: str, written: str) -> str:

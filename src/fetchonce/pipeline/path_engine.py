@@ -64,7 +64,9 @@ def compile_path(standard: str, written: str) -> Callable[[Any], list[Any]]:
     def find(document: Any) -> list[Any]:
         try:
             # The library would parse a document that is a string once more.
-            return path.findall(None if isinstance(document, str) else document)
+            matches = path.finditer(None if isinstance(document, str) else document)
+            # It slices strings too, which neither the RFC nor Json.NET does.
+            return [m.obj for m in matches if not (m.parent and isinstance(m.parent.obj, str))]
         except (JSONPathError, TypeError) as error:
             raise Failure(f"{written} cannot be applied: {error.args[0]}") from None
 

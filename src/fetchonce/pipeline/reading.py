@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from xxhash import xxh3_64_hexdigest
 
+from fetchonce.extras import needs_extra
 from fetchonce.pipeline.css import CssSelector, parse_html
 from fetchonce.pipeline.errors import Failure
 from fetchonce.pipeline.paths import JsonPath
 from fetchonce.pipeline.values import WrittenFloat, as_text, field_text
+
+with needs_extra("pipeline"):
+    import orjson
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -69,8 +74,12 @@ class Reader:
         return reading
 
     def _parse_json(self, body: bytes) -> object:
+        if not self._has_paths:
+            # It is four times as fast, but rounds large numbers and refuses a byte order mark.
+            with suppress(ValueError):
+                return orjson.loads(body)
         try:
-            return json.loads(body, parse_float=WrittenFloat if self._has_paths else None)
+            return json.loads(body, parse_float=WrittenFloat)
         except RecursionError:
             raise Failure("the body is nested too deeply to be read as JSON") from None
         except ValueError as error:

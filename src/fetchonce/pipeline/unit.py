@@ -56,6 +56,7 @@ async def _download(
     finally:
         for task in lanes:
             task.cancel()
+        downloader.gateway.flush()
     return time.monotonic() - started_at
 
 
