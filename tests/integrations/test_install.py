@@ -138,3 +138,11 @@ def test_a_missing_library_is_named_with_its_extra(name):
             print(error)
     """
     assert f'pip install "fetchonce[{name}]"' in python(program, name)
+
+
+def test_a_library_that_is_too_old_is_left_alone_with_a_warning(origin, monkeypatch, caplog):
+    monkeypatch.setattr("urllib3.__version__", "1.26.20")
+    with fetchonce.install():
+        assert not hasattr(requests.get(origin.url()), "from_cache")
+        assert httpx.get(origin.url()).cache_status == "miss"
+    assert "requests is not cached: urllib3 is 1.26.20, and 2.2.2 or later" in caplog.text

@@ -5,6 +5,7 @@ import gzip
 import pytest
 from support.libraries import TOOLS, new_tool
 from support.origin import Answer, redirect
+from support.redis_server import new_redis, redis_server  # noqa: F401
 
 import fetchonce
 
@@ -42,3 +43,13 @@ async def test_so_are_redirects_headers_and_posts(origin, first):
         assert (await through(name, origin.url("/old"), headers=headers))[0] == b"mine/k"
         await through(name, search, "POST", {"cache_post": True}, json={"q": "é", "page": 1})
     assert origin.targets == ["/old", "/new", "/search"]
+
+
+async def test_on_redis_too(origin, redis_server):  # noqa: F811
+    for first in TOOLS:
+        url = origin.route(f"/{first}", lambda asked: iter([PAGE, PAGE]))
+        async with new_tool(first).open(cache=redis_server.url) as client:
+            assert await client.read(url) == 2 * PAGE
+        for name in NAMES:
+            assert await through(name, url, options={"cache": redis_server.url}) == (2 * PAGE, True)
+    assert origin.count() == len(TOOLS)

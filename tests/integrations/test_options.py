@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 from support.origin import HANG_UP, Answer
+from support.processes import python
 
 import fetchonce
 
@@ -153,3 +154,23 @@ async def test_callers_that_miss_at_once_cause_one_request(any_way, origin):
             calls = [asyncio.to_thread(asyncio.run, call) for call in calls]
         assert await asyncio.gather(*calls) == [b"one body"] * 6
     assert origin.count() == 1
+
+
+def test_render(origin):
+    page = "<body><script>document.body.append(6 * 7)</script>"
+    url = origin.serve("/", page, headers={"Content-Type": "text/html"})
+    program = """
+        import asyncio, sys
+        from fetchonce.integrations import aiohttp, requests
+
+        async def main():
+            async with aiohttp.CachedSession(render=True) as session:
+                for url in sys.argv[1:]:
+                    response = await session.get(url)
+                    print(response.cache_status, "42" in await response.text())
+
+        with requests.CachedSession() as session:
+            print(*["42" in session.get(sys.argv[1], render=on).text for on in (True, False)])
+        asyncio.run(main())
+    """
+    assert python(program, url, url + "?other") == "True False\nhit True\nmiss True\n"

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
+import sys
 from operator import attrgetter
 from threading import RLock
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import fetchonce.integrations.bridge.tls  # noqa: F401 (it notes certificates from now on)
+from fetchonce import log
 from fetchonce.integrations.bridge.terms import Bridge
 from fetchonce.integrations.import_hook import ImportHook
-from fetchonce.integrations.patches import PATCHES, Method
+from fetchonce.integrations.patches import OLDEST, PATCHES, Method
 
 if TYPE_CHECKING:
     from fetchonce.core.options import OptionArguments
@@ -71,18 +74,32 @@ def _remove(bridges: list[Bridge]) -> None:
 
 def _patch(library: ModuleType) -> None:
     # By the module's own name, since `httpx` may be an alias of `httpx2`.
+    if not _is_supported(library.__name__):
+        return
     for path, replacement in PATCHES[library.__name__].items():
         class_path, _, name = path.rpartition(".")
-        try:
-            owner = attrgetter(class_path)(library)
-        except AttributeError:
-            return  # A module of the user's that has the same name.
+        owner = attrgetter(class_path)(library)
         with _lock:
             original = getattr(owner, name)
             if original is not _replaced.get((owner, name), (None, None))[1]:
                 ours = _while_installed(replacement, original)
                 _replaced[owner, name] = original, ours
                 setattr(owner, name, ours)
+
+
+def _is_supported(library: str) -> bool:
+    for name, oldest in OLDEST[library].items():
+        version = str(getattr(sys.modules.get(name), "__version__", "of no known version"))
+        if _numbers(version) < _numbers(oldest):
+            log.warn(
+                f"{library} is not cached: {name} is {version}, and {oldest} or later is needed"
+            )
+            return False
+    return True
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
 
 
 def _while_installed(replacement: Method, original: Method) -> Method:

@@ -98,3 +98,11 @@ PATCHES: dict[str, dict[str, Method]] = {
     "aiohttp": {"ClientSession._request": _aiohttp_request, "ClientSession.close": _async_close},
 }
 """By library, and then by the method's path in it."""
+
+OLDEST = {
+    "requests": {"requests": "2.32", "urllib3": "2.2.2"},
+    "httpx": {"httpx": "0.28"},
+    "httpx2": {"httpx2": "2.0"},
+    "aiohttp": {"aiohttp": "3.14"},
+}
+"""As in the extras, which a program that already has its library may not have installed."""

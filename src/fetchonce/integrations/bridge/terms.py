@@ -78,7 +78,7 @@ def take_own(arguments: dict[str, Any], constructor: Callable[..., object]) -> d
     if OPTIONS.issuperset(arguments):
         return {}
     names = inspect.signature(constructor).parameters
-    return {name: arguments.pop(name) for name in list(arguments) if name in names}
+    return {name: arguments.pop(name) for name in arguments.keys() - OPTIONS if name in names}
 
 
 def _checked(options: Mapping[str, object]) -> dict[str, object]:
