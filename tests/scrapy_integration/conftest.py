@@ -1,14 +1,10 @@
 import asyncio
-import os
 from dataclasses import dataclass, field
 
 import pytest
 import scrapy
 from scrapy import signals
 from scrapy.crawler import AsyncCrawlerRunner
-
-# Scrapy's cookie middleware would download the public suffix list. It has a copy to fall back on.
-os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
 
 QUIET = {
     "TELNETCONSOLE_ENABLED": False,

@@ -109,10 +109,14 @@ class Encoder:
         if is_live or not layout.is_mutable:
             raise unstorable(value)
         number, row = self.add(value)
-        attributes, contents = layout.state(value)
-        self._states.append((number, layout, attributes, contents))
-        row += (self.encode_class(layout.cls), *self.encode_state(layout, attributes, contents))
+        state = layout.state(value)
+        self.remember(number, layout, state)
+        row += (self.encode_class(layout.cls), *self.encode_state(layout, *state))
         return [number]
+
+    def remember(self, number: int, layout: Layout, state: tuple[list[Any], list[Any]]) -> None:
+        """Keep an object's state for `changed`."""
+        self._states.append((number, layout, *state))
 
     def encode_state(self, layout: Layout, attributes: list[Any], contents: list[Any]) -> Node:
         contents = in_fixed_order(contents) if layout.base is set else contents

@@ -9,13 +9,12 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
-from xxhash import xxh3_128_hexdigest
+from xxhash import xxh3_128_digest
 
 from fetchonce.integrations.scrapy.downloader import ScrapyObjectDownloaderMiddleware, Stored
 from fetchonce.integrations.scrapy.messages import is_plain
 from fetchonce.integrations.scrapy.objects.callbacks import Callbacks
 from fetchonce.integrations.scrapy.objects.calling import Call
-from fetchonce.integrations.scrapy.objects.codec import dump
 from fetchonce.integrations.scrapy.objects.duplicates import Duplicates
 from fetchonce.integrations.scrapy.objects.errors import (
     ENCODING_ERRORS,
@@ -181,7 +180,7 @@ def _shelf(
     version: bytes,
 ) -> Shelf:
     asked = stored.terms.options.key or [request.method, response.url, request.body.hex()]
-    name = dump([spider.name, callback.__qualname__, asked, stored.variant])
-    kind = [type(response).__name__, getattr(response, "encoding", None)]
-    page = dump([response.status, kind, xxh3_128_hexdigest(response.body)])
+    name = ascii([spider.name, callback.__qualname__, asked, stored.variant]).encode()
+    kind = f"{response.status} {type(response).__name__} {getattr(response, 'encoding', None)}"
+    page = kind.encode() + xxh3_128_digest(response.body)
     return Shelf(stored, sha256(name).digest(), version + page)

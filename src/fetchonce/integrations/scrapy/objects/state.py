@@ -12,8 +12,9 @@ import functools
 import logging
 import operator
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from hashlib import sha256
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any
 
 from scrapy.crawler import Crawler
@@ -85,7 +86,11 @@ class State(Encoder):
         self._namespaces: list[Mapping[str, Any]] = [
             vars(owner) for owner in (spider, *self._spider_classes)
         ]
-        self._variables: dict[tuple[int, str], tuple[Mapping[str, Any], str]] = {}
+        self._variables: set[tuple[int, str]] = set()
+        self._getters: list[Callable[[str, object], object]] = []
+        self._names: list[str] = []
+        self._views: list[Collection[object]] = []
+        """What the plain lists, sets and dicts hold at any time."""
         self._cells: list[types.CellType] = []
         self._values: list[object] = []
         self._nodes: list[Node] = []
@@ -93,6 +98,8 @@ class State(Encoder):
         self._nodes.append(self.encode(callback))
         self._follow_attributes()
         self._cell_values = list(map(_contents, self._cells))
+        self._sizes = list(map(len, self._views))
+        self._members = list(chain.from_iterable(self._views))
         if self._has_crawl and (used := self.usage.attributes & _OF_THE_CRAWL):
             raise Unreplayable("outside_input", f"it uses the crawler's {min(used)}")
         if used := (self.usage.attributes | self.usage.globals) & _UNTRACEABLE:
@@ -102,10 +109,13 @@ class State(Encoder):
         ).digest()
 
     def is_current(self) -> bool:
-        now = [space.get(name, _MISSING) for space, name in self._variables.values()]
+        # It runs for every page, so each comparison is one pass in C.
+        values = list(map(operator.call, self._getters, self._names, repeat(_MISSING)))
         return (
-            are_same(self._values, now)
+            are_same(self._values, values)
             and are_same(self._cell_values, list(map(_contents, self._cells)))
+            and self._sizes == list(map(len, self._views))
+            and all(map(operator.is_, self._members, chain.from_iterable(self._views)))
             and next(self.changed(), None) is None
         )
 
@@ -124,7 +134,9 @@ class State(Encoder):
         if (id(space), name) in self._variables:
             return
         value = space.get(name, _MISSING)
-        self._variables[id(space), name] = (space, name)
+        self._variables.add((id(space), name))
+        self._getters.append(space.get)
+        self._names.append(name)
         self._values.append(value)
         if value is not _MISSING:
             try:
@@ -145,6 +157,15 @@ class State(Encoder):
         if self.size > MAX_VALUES:
             raise Unreplayable("large_state", f"it can see over {MAX_VALUES:,} values")
         return super().encode_state(layout, attributes, contents)
+
+    def remember(self, number: int, layout: Layout, state: tuple[list[Any], list[Any]]) -> None:
+        value: Any = self.object_at(number)
+        if layout.cls is dict:
+            self._views += (value.keys(), value.values())
+        elif layout.cls in (list, set):
+            self._views.append(value)
+        else:
+            super().remember(number, layout, state)
 
     def encode_class(self, cls: type) -> Node:
         return self.encode(cls)
