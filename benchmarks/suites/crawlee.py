@@ -23,7 +23,7 @@ from crawlee.storage_clients import FileSystemStorageClient, MemoryStorageClient
 contender, job, site, listing = sys.argv[1:]
 files = dict(line.split(" ", 1) for line in Path(listing).read_text().splitlines())
 pages = {path: Path(file).read_bytes() for path, file in files.items()}
-found = []
+parses, found = job in ("titles", "links"), []
 
 class Page:
     http_version, status_code = "HTTP/1.1", 200
@@ -45,7 +45,7 @@ def only_known_pages(options):
 
 async def handler(context):
     body = await context.http_response.read()
-    title = "" if job == "bare" else context.selector.css("title::text").get()
+    title = context.selector.css("title::text").get() if parses else ""
     found.append((urlsplit(context.request.url).path, len(body), title))
     if job == "links":
         await context.enqueue_links(transform_request_function=only_known_pages)
@@ -56,7 +56,7 @@ async def main():
     else:
         from fetchonce.integrations.crawlee import CacheableCrawlee
         client = CacheableCrawlee()
-    crawler = (HttpCrawler if job == "bare" else ParselCrawler)(
+    crawler = (ParselCrawler if parses else HttpCrawler)(
         http_client=client,
         request_handler=handler,
         storage_client=MemoryStorageClient() if job == "bare" else FileSystemStorageClient(),
@@ -71,6 +71,7 @@ asyncio.run(main())
 JOBS = {
     "titles": "`ParselCrawler` over a list",
     "links": "`ParselCrawler` following links",
+    "plain": "`HttpCrawler` with no parsing",
     "bare": "`HttpCrawler` with no parsing and its queue in memory",
 }
 
@@ -120,7 +121,12 @@ def measure(folder, name, root, paths, jobs, rounds):
 def python_docs(folder, quick):
     paths = lab.doc_pages()[:: 10 if quick else 1]
     return measure(
-        folder, "Python docs", lab.PYTHON_DOCS, paths, ["titles", "bare"], 1 if quick else 3
+        folder,
+        "Python docs",
+        lab.PYTHON_DOCS,
+        paths,
+        ["titles", "plain", "bare"],
+        1 if quick else 3,
     )
 
 
