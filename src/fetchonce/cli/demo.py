@@ -7,8 +7,8 @@ import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Generator, Iterator
+from contextlib import closing, nullcontext
 from dataclasses import asdict, dataclass
 from http import HTTPStatus
 
@@ -121,8 +121,8 @@ def run(arguments: argparse.Namespace) -> int:
     with (
         nullcontext(given) if given else scratch_cache() as cache,
         open_bakery(_SITE_DELAY) as bakery,
+        closing(_tour(bakery, cache, fast=arguments.fast)) as tour,
     ):
-        tour = _tour(bakery, cache, fast=arguments.fast)
         if arguments.json:
             print_json(
                 [
@@ -136,7 +136,9 @@ def run(arguments: argparse.Namespace) -> int:
     return DONE
 
 
-def _tour(bakery: Bakery, cache: str, *, fast: bool) -> Iterator[tuple[Phase, Outcome]]:
+def _tour(
+    bakery: Bakery, cache: str, *, fast: bool
+) -> Generator[tuple[Phase, Outcome], None, None]:
     pages, url = Pages(1, verbose=False, cache=cache, offline=False), bakery.url("/bread")
     last: Response | None = None
     try:
