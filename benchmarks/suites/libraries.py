@@ -1,6 +1,7 @@
 """Each integration against the fastest cache for the same library, and that library's floor.
 
-The floor is the library alone, handed a response that is already in memory.
+The floor is the library alone, handed a response that is already in memory. A hit can be
+under it, since the cached clients skip what a plain hit does not need.
 """
 
 import asyncio
@@ -14,7 +15,7 @@ from benchmarks.report import Row
 from benchmarks.suites.core import OURS, checker, sample
 from benchmarks.timing import microseconds_per_call
 
-FLOOR = "floor"
+FLOOR, UNCACHED = "floor", "uncached"
 ROUNDS = 7
 
 
@@ -44,6 +45,7 @@ def _requests_clients(folder, bodies):
         "hishel": mounting(hishel.requests.CacheAdapter(storage=storage)),
         "requests-cache": requests_cache.CachedSession(str(folder / "peer"), expire_after=3600),
         FLOOR: mounting(Canned()),
+        UNCACHED: requests.Session(),
     }
 
 
@@ -62,6 +64,7 @@ def _httpx_clients(name, prefix, folder, bodies):
         OURS: ours(cache=folder / OURS),
         "hishel": peer(storage=storage),
         FLOOR: getattr(library, f"{prefix}Client")(transport=library.MockTransport(canned)),
+        UNCACHED: getattr(library, f"{prefix}Client")(),
     }
 
 
@@ -89,6 +92,7 @@ def _aiohttp_clients(folder, bodies):
         OURS: CachedSession(cache=folder / OURS),
         "aiohttp-client-cache": aiohttp_client_cache.CachedSession(cache=backend),
         FLOOR: aiohttp.ClientSession(middlewares=[canned]),
+        UNCACHED: aiohttp.ClientSession(),
     }
 
 
@@ -131,6 +135,7 @@ def _misses_and_hits(new_clients, sizes, kind, folder, quick):
             }
             urls, check = list(bodies)[:350], checker(bodies)
             misses = microseconds_per_call(runs, [urls[n::ROUNDS] for n in range(ROUNDS)], check)
+            del runs[UNCACHED]
             hits = microseconds_per_call(runs, [urls] * ROUNDS, check)
         finally:
             runner.run(stack.aclose())
@@ -139,7 +144,7 @@ def _misses_and_hits(new_clients, sizes, kind, folder, quick):
 
 
 def _row(name, figures, target=None, note=""):
-    peers = {peer: value for peer, value in figures.items() if peer not in (OURS, FLOOR)}
+    peers = {peer: value for peer, value in figures.items() if peer not in (OURS, FLOOR, UNCACHED)}
     return Row(name, "µs", figures[OURS], peers, target, note=note)
 
 
@@ -149,6 +154,7 @@ def _measurement(label, new_clients, sizes, target, second_targets=()):
         misses, hits = timed("small JSON", folder / "small", quick)
         _, page_hits = timed("pages", folder / "pages", quick)
         note = f"The library's floor is {hits[FLOOR]:.0f}"
+        uncached = f"With no cache, {misses[UNCACHED]:.0f}"
         name = f"Hit through {label}, small JSON"
         return [
             _row(name, hits, target, note),
@@ -157,7 +163,7 @@ def _measurement(label, new_clients, sizes, target, second_targets=()):
                 for peer, times in second_targets
             ),
             _row(f"Hit through {label}, pages", page_hits),
-            _row(f"Miss and store through {label}, small JSON", misses),
+            _row(f"Miss and store through {label}, small JSON", misses, note=uncached),
         ]
 
     measure.__name__ = label.replace(" ", "_")

@@ -2,6 +2,7 @@
 
 import secrets
 import ssl
+from importlib import import_module
 
 import pytest
 import trustme
@@ -113,3 +114,13 @@ async def test_each_client_certificate_gets_its_own_page(any_way, whoami, author
         for name in ("ann", "bob", None):
             seen = await any_way.once(whoami, authority.trusting(any_way, name))
             assert (seen.text, seen.cache_status) == (name or "nobody", status)
+
+
+@pytest.mark.parametrize("name", ["httpx", "httpx2"])
+def test_one_off_calls_trust_what_the_environment_says(name, whoami, authority, monkeypatch):
+    library = import_module(name)
+    with fetchonce.install(refresh=True):
+        with pytest.raises(library.ConnectError):
+            library.get(whoami)
+        monkeypatch.setenv("SSL_CERT_FILE", authority.bundle)
+        assert library.get(whoami).text == "nobody"

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 _lock = RLock()
 _installed: list[Bridge] = []
 """The last one is in force."""
-_replaced: dict[tuple[type, str], tuple[Method, Method]] = {}
-"""By class and name: the library's method, and what stands in its place."""
+_replaced: dict[tuple[object, str], tuple[Method, Method]] = {}
+"""By owner and name: the library's method, and what stands in its place."""
 
 
 class Installation:
@@ -112,7 +112,7 @@ def _while_installed(replacement: Method, original: Method) -> Method:
         return await method(*arguments, **named)
 
     is_async = inspect.iscoroutinefunction(original)
-    return functools.wraps(original)(async_method if is_async else method)
+    return functools.wraps(original, updated=())(async_method if is_async else method)
 
 
 _hook = ImportHook(PATCHES.keys(), _patch)

@@ -7,8 +7,10 @@ integration when it is called, since it may be put in place while that is import
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from fetchonce.integrations.bridge.hop import finish_refreshes, is_sending
@@ -49,6 +51,19 @@ def _httpx_send(name: str, bridge: Bridge, send: Method, transport: Any, request
     )
 
 
+def _httpx_one_off_client(name: str, bridge: Bridge, client: Method, **named: Any) -> Any:
+    """`httpx.get()` makes a client for each call, and would load the CA certificates for each."""
+    if named.get("verify") is True and not named.get("cert"):
+        trusted = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+        named["verify"] = _default_context(name, named.get("trust_env", True), trusted)
+    return client(**named)
+
+
+@lru_cache(maxsize=4)
+def _default_context(library: str, trust_env: bool, variables_that_change_it: object) -> object:
+    return sys.modules[library].create_ssl_context(trust_env=trust_env)
+
+
 def _aiohttp_request(
     bridge: Bridge, request: Method, session: Any, method: str, str_or_url: Any, **named: Any
 ) -> Any:
@@ -78,6 +93,7 @@ async def _async_close(
 
 def _httpx_patches(name: str) -> dict[str, Method]:
     return {
+        "_api.Client": partial(_httpx_one_off_client, name),
         "HTTPTransport.handle_request": partial(_httpx_send, name),
         "HTTPTransport.close": _close,
         "HTTPTransport.__exit__": _close,

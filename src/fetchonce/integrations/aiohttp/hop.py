@@ -163,7 +163,7 @@ class AiohttpHop(AsyncHop[ClientResponse]):
 def own_headers(headers: Mapping[str, str]) -> list[tuple[str, str]]:
     """A request's headers, less those that aiohttp adds by itself."""
     return [
-        (name, as_latin_1(value))
+        (name, as_latin_1(str(value)))
         for name, value in headers.items()
         if (name, value) not in _DEFAULT_HEADERS
     ]

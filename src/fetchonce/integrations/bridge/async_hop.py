@@ -13,7 +13,7 @@ from fetchonce.client.driver import AsyncSender, run_async
 from fetchonce.client.senders import ASYNC_SENDER
 from fetchonce.core.flow import exchange
 from fetchonce.integrations.bridge.body import AsyncBody
-from fetchonce.integrations.bridge.hop import BaseHop, Edits, LibraryError, R, is_sending
+from fetchonce.integrations.bridge.hop import BaseHop, Edits, LibraryError, R, sending
 from fetchonce.integrations.bridge.marks import marked_unstored
 
 if TYPE_CHECKING:
@@ -63,18 +63,15 @@ class AsyncHop(BaseHop[R, AsyncBody], AsyncSender):
     async def pass_on(self, method: str, url: str) -> R:
         """Send a request that is left alone."""
         self._refuse_if_offline(method, url)
-        return marked_unstored(await self._transmit_once({}), "bypass")
+        with sending():
+            return marked_unstored(await self.transmit({}), "bypass")
 
     async def send(self, step: Send) -> Reply:
         await self._discard()
         if step.options.render:
             return await ASYNC_SENDER.send(step)
-        try:
-            own = await self._transmit_once(step.edits)
-        except Exception as error:
-            if self.is_network_error(error):
-                raise self._for_flow(error) from error
-            raise
+        with sending(), self._errors_for_flow():
+            own = await self.transmit(step.edits)
         body = self.open_body(own)
         self.live = own, body
         try:
@@ -110,13 +107,6 @@ class AsyncHop(BaseHop[R, AsyncBody], AsyncSender):
             await self.refresh(step)
         except Exception as error:  # Nobody is waiting for it, and the stale copy stays.
             log.debug(f"a refresh in the background failed: {type(error).__name__}")
-
-    async def _transmit_once(self, edits: Edits) -> R:
-        token = is_sending.set(True)
-        try:
-            return await self.transmit(edits)
-        finally:
-            is_sending.reset(token)
 
     async def _discard(self) -> None:
         if self.live is not None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Generic, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
@@ -47,6 +48,15 @@ is_sending = ContextVar("is_sending", default=False)
 _refreshes: WeakKeyDictionary[object, WeakSet[Future[object]]] = WeakKeyDictionary()
 """By the owner of the connections that they use."""
 at_fork(child=_refreshes.clear)
+
+
+@contextmanager
+def sending() -> Iterator[None]:
+    token = is_sending.set(True)
+    try:
+        yield
+    finally:
+        is_sending.reset(token)
 
 
 def finish_refreshes(owner: object) -> None:
@@ -142,6 +152,15 @@ class BaseHop(Generic[R, B]):
         is_lasting = isinstance(error, BodyTooLarge) or self.is_lasting(error)
         return LibraryError(error, transient=not is_lasting)
 
+    @contextmanager
+    def _errors_for_flow(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self.is_network_error(error):
+                raise self._for_flow(error) from error
+            raise
+
     def _reply(self, step: Send, body: B) -> Reply:
         if body.failure is not None:
             raise self._for_flow(body.failure)
@@ -193,18 +212,15 @@ class Hop(BaseHop[R, BlockingBody], Sender):
     def pass_on(self, method: str, url: str) -> R:
         """Send a request that is left alone."""
         self._refuse_if_offline(method, url)
-        return marked_unstored(self._transmit_once({}), "bypass")
+        with sending():
+            return marked_unstored(self.transmit({}), "bypass")
 
     def send(self, step: Send) -> Reply:
         self._discard()
         if step.options.render:
             return SENDER.send(step)
-        try:
-            own = self._transmit_once(step.edits)
-        except Exception as error:
-            if self.is_network_error(error):
-                raise self._for_flow(error) from error
-            raise
+        with sending(), self._errors_for_flow():
+            own = self.transmit(step.edits)
         body = self.open_body(own)
         self.live = own, body
         try:
@@ -219,13 +235,6 @@ class Hop(BaseHop[R, BlockingBody], Sender):
         Sender.in_background(copy.copy(self), step, gateway)  # This one is about to answer.
         if refresh := gateway.refreshing.get(step.key):
             _refreshes.setdefault(self.owner, WeakSet()).add(refresh)
-
-    def _transmit_once(self, edits: Edits) -> R:
-        token = is_sending.set(True)
-        try:
-            return self.transmit(edits)
-        finally:
-            is_sending.reset(token)
 
     def _discard(self) -> None:
         if self.live is not None:

@@ -19,7 +19,7 @@ from urllib3.exceptions import DecodeError, ReadTimeoutError
 from fetchonce.core.headers import Headers
 from fetchonce.integrations.bridge.body import BlockingBody, Head
 from fetchonce.integrations.bridge.callers import send_call, session_of
-from fetchonce.integrations.bridge.hop import Edits, Hop, flow_request
+from fetchonce.integrations.bridge.hop import Edits, Hop, flow_request, sending
 from fetchonce.integrations.bridge.marks import marked_unstored
 from fetchonce.integrations.bridge.tls import VERIFIED, Tls, tls_of
 from fetchonce.integrations.requests.raw import READ_SIZE, RelayedRaw, close_raw, stored_raw
@@ -61,7 +61,8 @@ class RequestsHop(Hop[requests.Response]):
         request = self._request
         method, url = request.method or "GET", request.url or ""
         if not url[:8].lower().startswith(("http://", "https://")):
-            return marked_unstored(self._transmit_once({}), "bypass")  # Such as `file:`.
+            with sending():  # Such as to `file:`, which is no network even when offline.
+                return marked_unstored(self.transmit({}), "bypass")
         tls = self._tls() if url[4] != ":" else VERIFIED
         self.terms = self._bridge.terms(given, tls, _seconds(self._arguments.get("timeout")))
         headers = [
