@@ -94,6 +94,7 @@ def test_a_worker_refuses_jobs_that_name_code_or_files_and_drops_junk(cluster, l
     for kind, options, cause in [
         ("os", {}, "no kind of work"),
         ("words", {"browser": "chromium"}, "browser cannot go"),
+        ("words", {"proxy": "http://token@127.0.0.1:1"}, "write its password as"),
         ("pipeline", [{}, {"verify": "ca.pem"}], "verify cannot go"),
     ]:
         carrier = cluster_carrier(cluster.redis.url, kind, "name", {"options": options})

@@ -79,6 +79,11 @@ def test_the_same_job_in_two_places_from_python(cluster, web, local_output):
     ] * 7
 
 
+def test_a_worker_sets_the_size_of_the_cache(cluster):
+    cluster.workers(1, "--max-size", "5MB")
+    assert cluster.redis.client.hget("fetchonce:meta", "max_size") == b"5000000"
+
+
 def test_the_cache_does_not_crowd_out_the_work(cluster, web, tmp_path):
     cluster.redis.client.config_set("maxmemory", 24_000_000)
     cluster.workers(1, "--threads", 2)

@@ -6,9 +6,8 @@ import argparse
 import os
 import sys
 
-from fetchonce.cli.flags import add_option_flags, given_options
 from fetchonce.core.errors import UsageError
-from fetchonce.core.options import Options
+from fetchonce.core.options import parse_option
 from fetchonce.core.version import VERSION
 
 MAX_COUNT = 1024
@@ -41,7 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cache", metavar="WHERE", help="a folder or another Redis (default: REDIS_URL)"
     )
-    add_option_flags(parser, ["max_size"])
+    parser.add_argument(
+        "--max-size",
+        metavar="SIZE",
+        help="that cache's size (default: half of Redis's maxmemory, else 1GiB; a folder's: 10GiB)",
+    )
 
 
 def _count(text: str) -> int:
@@ -57,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     from fetchonce.cluster.supervising import supervise
     from fetchonce.store.registry import open_store
 
-    options = Options().overridden(given_options(arguments))
+    max_size = arguments.max_size and parse_option("max_size", arguments.max_size, "--max-size")
     link = link_to(arguments.url)
     settings = WorkerSettings(
         arguments.url, arguments.threads, arguments.cache, _environment(arguments.env)
@@ -65,8 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
     cache = open_store(arguments.cache or arguments.url)
     log_to_terminal()
     check_redis(link)
-    if options.max_size is not None:
-        Gateway(cache).call(("set_max_size", options.max_size))
+    if max_size:
+        Gateway(cache).call(("set_max_size", max_size))
     cache.close()
     processes = arguments.processes or _cores()
     print(

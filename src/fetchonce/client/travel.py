@@ -35,8 +35,8 @@ def options_for_workers(options: Mapping[str, Any], spell: Callable[[str], str] 
 
 
 def has_written_password(url: str) -> bool:
-    """Whether a URL has a password that is not left to `${NAME}`."""
-    return re.match(r"(\w+://)?[^/?#@:]*:(?!//)[^/?#@]*[^/?#@}]@", url) is not None
+    """Whether a URL has a password, or a token as its user, that is not left to `${NAME}`."""
+    return re.match(r"(\w+://)?[^/?#@]*[^/?#@}:]:?@", url) is not None
 
 
 def _check(name: str, value: object) -> None:

@@ -55,7 +55,7 @@ def supervise(settings: WorkerSettings, processes: int, link: RedisLink) -> None
                     time.sleep(max(0.0, child.started_at + _MIN_LIFE_SECONDS - time.monotonic()))
                     children[place] = _Child(settings, worker)
     except KeyboardInterrupt:
-        log.warn("stopping; units that do not finish soon go back to the queue")
+        log.warn("stopping; unfinished units go back to the queue")
     finally:
         _stop(children, link)
 
