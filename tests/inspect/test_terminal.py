@@ -77,3 +77,17 @@ def test_ls_stops_quietly_when_its_reader_does(cache):
         assert ls.stdout.readline().endswith(b"http://h/5999\n")
         ls.stdout.close()
         assert (ls.stderr.read(), ls.wait()) == (b"", 0)
+
+
+def test_diff_keeps_its_status_when_its_output_fails(origin, tmp_path):
+    url = origin.sequence("/", "a\n" * 100_000, "b\n" * 100_000)
+    for _ in range(2):
+        fetchonce.fetch(url, refresh=True)
+    arguments = [*COMMAND, "diff", url]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as diff:
+        diff.stdout.readline()
+        diff.stdout.close()
+        assert (diff.stderr.read(), diff.wait()) == (b"", 1)
+    (tmp_path / "out").touch()
+    with open(tmp_path / "out") as read_only:
+        assert subprocess.run(arguments, stdout=read_only, stderr=subprocess.PIPE).returncode == 2

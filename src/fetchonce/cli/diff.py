@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import os
+import sys
+from typing import TYPE_CHECKING
 
 from fetchonce.cli import looking
 from fetchonce.cli.main import report
 from fetchonce.core.errors import Error
+
+if TYPE_CHECKING:
+    from fetchonce.client.inspection.comparing import Diff
 
 _EXAMPLES = """example:
   fetchonce get https://example.org/ --refresh -s > /dev/null
@@ -41,7 +47,19 @@ def run(arguments: argparse.Namespace) -> int:
     except Error as error:
         report(error)
         return _TROUBLE
-    if arguments.json:
+    try:
+        _print(diff, arguments.json)
+        sys.stdout.flush()
+    except OSError as error:  # The usual statuses for this, 0 and 1, would be answers here.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            report(error.strerror or error)
+            return _TROUBLE
+    return _CHANGED if diff.changed else _SAME
+
+
+def _print(diff: Diff, as_json: bool) -> None:
+    if as_json:
         moments = {"previous_fetched_at": diff.previous_fetched_at, "fetched_at": diff.fetched_at}
         dates = {name: at and at.isoformat(timespec="seconds") for name, at in moments.items()}
         looking.print_json(diff._asdict() | dates)
@@ -50,4 +68,3 @@ def run(arguments: argparse.Namespace) -> int:
             looking.say(line, looking.BOLD if number < 2 else _STYLES.get(line[:1], ""))
     else:
         looking.hint(f"no change: every fetch of {diff.url} gave the same body")
-    return _CHANGED if diff.changed else _SAME
