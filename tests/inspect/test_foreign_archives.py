@@ -14,6 +14,8 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 import fetchonce
+from fetchonce.client.archives.capture import Damaged
+from fetchonce.client.archives.json_stream import JsonStream
 
 HOME = """<!doctype html><meta charset=utf-8><title>Grüße</title>
 <img src=/image.png><script src=/moved></script><link rel=stylesheet href=/chunked.css>
@@ -163,9 +165,9 @@ def test_renewing_an_import_with_credentials_does_not_share_the_answer(origin, h
         ('{"log": {"entries": [', "cut off"),
         ("[" * 200_000, "nested"),
         ("1" * 5000, "JSON"),
-        ('{"a": 1e99999999999999999999}', "JSON"),
-        ("{}".encode("utf-16"), "UTF-16"),
-        (b'{"\xe9": 1}', "not valid JSON"),
+        ('{"log": {"entries": []} "a"}', "not valid JSON at '\"a\"}'"),
+        ('{"log": {"entries": []}}{}', "goes on after"),
+        (b'{"\xe9": 1}', "not valid UTF-8"),
     ],
     ids=range(9),
 )
@@ -173,6 +175,35 @@ def test_a_bad_har_is_explained(elsewhere, tmp_path, text, said):
     (tmp_path / "a.har").write_bytes(text if isinstance(text, bytes) else text.encode())
     with pytest.raises(fetchonce.UsageError, match=said):
         elsewhere.cache.import_(tmp_path / "a.har")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_half_a_character_spoils_nothing_else(elsewhere, tmp_path, encoding):
+    entries = [har_entry("http://localhost/", "a\ud83d 😀", headers={"x-cut": "\udc00"})]
+    log = {"pages": [{"title": "cut \ud83d"}], "entries": entries}
+    (tmp_path / "a.har").write_text(json.dumps({"log": log}), encoding)
+    assert elsewhere.cache.import_(tmp_path / "a.har") == (1, {})
+    assert elsewhere.fetch("http://localhost/").text == "a\ufffd 😀"
+
+
+def test_json_reads_the_same_wherever_its_pieces_end():
+    class Trickle(io.StringIO):
+        def read(self, size):
+            return super().read(choose.randint(1, 9))
+
+    def value(depth):
+        plain = choose.choice([None, False, -1.5e-300, 10**30, "", 'a"\\ é😀' * 3])
+        members = [value(depth - 1) for _ in range(choose.randrange(3) if depth else 0)]
+        return choose.choice([plain, members, {f"k{n}": v for n, v in enumerate(members)}])
+
+    choose = random.Random(2)
+    for _ in range(300):
+        items = [value(2) for _ in range(choose.randrange(4))]
+        document = {"a": value(2), "log": {"b": value(2), "entries": items, "c": value(2)}}
+        text = json.dumps(document, indent=choose.choice([None, 2]))
+        assert list(JsonStream(Trickle(text)).items(("log", "entries"))) == items
+        with pytest.raises(Damaged, match="cut off"):
+            list(JsonStream(Trickle(text[: choose.randrange(1, len(text))])).items(("log",)))
 
 
 def write_warc(path, *exchanges):

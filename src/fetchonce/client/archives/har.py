@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import json
+import re
 from base64 import b64decode, b64encode
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -18,6 +19,7 @@ from fetchonce.client.archives.capture import (
     label_of,
     parse_time,
 )
+from fetchonce.client.archives.json_stream import JsonStream
 from fetchonce.core.headers import Headers
 from fetchonce.core.messages import REDIRECTS
 from fetchonce.core.version import VERSION
@@ -26,8 +28,7 @@ if TYPE_CHECKING:
     from fetchonce.core.messages import Entry
 
 _LABEL = "_fetchonce"
-_MAX_DEPTH = 1000
-_BUFFER_BYTES = 2**18
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _UNKNOWN_SIZES = {"headersSize": -1, "bodySize": -1}
 
 
@@ -79,63 +80,21 @@ def read(file: BinaryIO, max_body: int) -> Iterator[Capture | str]:
             yield _capture(entry)
         except KeyError as error:
             raise Damaged(f"entry {number:,} has no {error}") from None
-        except (TypeError, ValueError, AttributeError, Damaged) as error:
+        except (TypeError, ValueError, OverflowError, AttributeError, Damaged) as error:
             raise Damaged(f"entry {number:,} is malformed ({error})") from None
 
 
 def _entries(file: BinaryIO) -> Iterator[Any]:
-    import ijson
-
-    start = file.read(len(BOM_UTF8))
-    if not start or start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise Damaged(
-            "it is in UTF-16, and a HAR file must be in UTF-8" if start else "it is empty"
-        )
-    if start != BOM_UTF8:
-        file.seek(0)
-    try:
-        # Without `use_float`, a number of thousands of digits crashes ijson's C code.
-        yield from _built_entries(ijson.basic_parse(file, buf_size=_BUFFER_BYTES, use_float=True))
-    except (ijson.JSONError, UnicodeDecodeError) as error:
-        cause = error.args[0] if error.args else ""
-        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else str(error)
-        cause = cause.partition("\n")[0].rstrip(".")
-        raise Damaged(
-            "it is cut off" if "premature" in cause else f"it is not valid JSON ({cause})"
-        ) from None
-
-
-def _built_entries(events: Iterable[tuple[str, Any]]) -> Iterator[Any]:
-    """The items of `log.entries`. `ijson.items` would take quadratic memory over deep nesting."""
-    parents: list[tuple[Any, object]] = []
-    container: Any = None
-    name, entries = None, None
-    for event, value in events:
-        if event == "map_key":
-            name = value
-            continue
-        if event in ("start_map", "start_array"):
-            if len(parents) >= _MAX_DEPTH:
-                raise Damaged(f"it is nested more than {_MAX_DEPTH} levels deep")
-            parents.append((container, name))
-            container = {} if event == "start_map" else []
-            if event == "start_array" and len(parents) == 3 and _is_log_entries(parents):
-                entries = container
-            continue
-        if event in ("end_map", "end_array"):
-            value, (container, name) = container, parents.pop()
-        if container is entries is not None:
-            yield value
-        elif type(container) is dict:
-            container[name] = value
-        elif len(parents) > 3:  # Long lists outside the entries, such as the pages, are not kept.
-            container.append(value)
-    if entries is None:
+    encoding = json.detect_encoding(file.read(4))
+    file.seek(0)
+    with io.TextIOWrapper(file, encoding, newline="") as text:
+        stream = JsonStream(text)
+        try:
+            yield from stream.items(("log", "entries"))
+        except UnicodeDecodeError as error:
+            raise Damaged(f"it is not valid {error.encoding.upper()} ({error.reason})") from None
+    if not stream.has_list:
         raise Damaged("it is not a HAR file: it has no log.entries")
-
-
-def _is_log_entries(parents: list[tuple[Any, object]]) -> bool:
-    return [name for _, name in parents[1:]] == ["log", "entries"]
 
 
 def _capture(entry: dict[str, Any]) -> Capture | str:
@@ -214,11 +173,12 @@ def _pairs(listed: list[dict[str, Any]] | None) -> list[tuple[str, str]]:
         (name, line)
         for pair in listed or ()
         if (name := _text(pair["name"])) and ":" not in name and "\n" not in name
-        for line in str(pair.get("value", "")).split("\n")
+        for line in _text(str(pair.get("value", ""))).split("\n")
     ]
 
 
 def _text(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{str(value)[:40]} should be text")
-    return value
+    # JavaScript's strings may hold half a character, which no encoding can.
+    return value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value)
