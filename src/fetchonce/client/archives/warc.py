@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 _LABEL = "Fetchonce-Entry"
 _MAX_HEAD_BYTES = 4 * 2**20
 _PIECE_BYTES = 2**20
+_VERSION_LINE = re.compile(rb"WARC/\d\.\d+\r?\n")
 _EXCHANGES = ("request", "response", "revisit")
 _DIGEST = re.compile(r"(sha-?1|sha-?256|sha-?512|md5):([0-9a-z]+)=*")
 
@@ -40,16 +41,17 @@ _DIGEST = re.compile(r"(sha-?1|sha-?256|sha-?512|md5):([0-9a-z]+)=*")
 def write(entries: Iterable[Entry], emit: Callable[[bytes], object]) -> None:
     about = f"software: fetchonce/{VERSION}\r\nformat: WARC File Format 1.1\r\n".encode()
     kind = "application/warc-fields"
-    emit(_record("warcinfo", _new_id(), kind, {"WARC-Date": format_time(time.time())}, about))
+    ids = _new_ids()
+    emit(_record("warcinfo", next(ids), kind, {"WARC-Date": format_time(time.time())}, about))
     for entry in entries:
-        record_id, body = _new_id(), entry.body()
+        record_id, body = next(ids), entry.body()
         shared = {"WARC-Date": format_time(entry.fetched_at), "WARC-Target-URI": entry.url}
         fields = shared | {"WARC-Payload-Digest": _digest(body), _LABEL: label_of(entry)}
         block = wire.response_head(entry) + body
         emit(_record("response", record_id, "application/http;msgtype=response", fields, block))
         if entry.method != "GET":  # Without a request, every reader assumes GET.
             fields, block = shared | {"WARC-Concurrent-To": record_id}, wire.request_head(entry)
-            emit(_record("request", _new_id(), "application/http;msgtype=request", fields, block))
+            emit(_record("request", next(ids), "application/http;msgtype=request", fields, block))
 
 
 def _record(kind: str, record_id: str, media: str, fields: dict[str, str], block: bytes) -> bytes:
@@ -62,12 +64,14 @@ def _record(kind: str, record_id: str, media: str, fields: dict[str, str], block
     return b"".join((head.encode(), block, b"\r\n\r\n"))
 
 
-def _new_id() -> str:
-    return f"<urn:uuid:{uuid4()}>"
+def _new_ids() -> Iterator[str]:
+    """One random UUID with a counter at its end, since drawing one for each record is slow."""
+    start = str(uuid4())[:-12]
+    return (f"<urn:uuid:{start}{number:012x}>" for number in count())
 
 
 def _digest(data: bytes) -> str:
-    return "sha1:" + b32encode(hashlib.sha1(data, usedforsecurity=False).digest()).decode()
+    return "sha1:" + hashlib.sha1(data, usedforsecurity=False).hexdigest()
 
 
 class _Record(NamedTuple):
@@ -131,7 +135,7 @@ def _records(file: BinaryIO, max_bytes: int) -> Iterator[_Record]:
             pass
         if not line and number > 1:
             return
-        if not re.fullmatch(rb"WARC/\d\.\d+\r?\n", line):
+        if not _VERSION_LINE.fullmatch(line):
             if number == 1:
                 raise Damaged("it is not a WARC file" if line else "it is empty")
             raise Damaged(f"record {number:,} does not begin where it should")
@@ -146,22 +150,22 @@ def _records(file: BinaryIO, max_bytes: int) -> Iterator[_Record]:
 
 
 def _read_fields(file: BinaryIO) -> dict[str, str]:
-    fields: dict[str, str] = {}
-    name, left = "", _MAX_HEAD_BYTES
+    lines, left = [], _MAX_HEAD_BYTES
     while (line := file.readline(left)) not in (b"\r\n", b"\n"):
-        if not line.endswith(b"\n"):
-            raise Damaged("is cut off" if len(line) < left else "has a header of over 4 MiB")
+        if not line:
+            raise Damaged("is cut off" if left else "has a header of over 4 MiB")
         left -= len(line)
-        value = line.decode(errors="replace")
-        if value[0] not in " \t":  # Else it goes on from the line before.
-            name, _, value = value.partition(":")
-            name = name.lower()
+        lines.append(line)
+    fields: dict[str, str] = {}
+    for text in wire.unfolded(b"".join(lines).decode(errors="replace")):
+        name, _, value = text.partition(":")
+        name = name.lower()
         fields[name] = f"{fields[name]} {value.strip()}" if name in fields else value.strip()
     return fields
 
 
 def _read_block(file: BinaryIO, fields: dict[str, str], max_bytes: int) -> bytes | None:
-    if not re.fullmatch("[0-9]{1,18}", fields.get("content-length", "")):
+    if not wire.is_length(fields.get("content-length", "")):
         raise Damaged("has no valid Content-Length")
     length = left = int(fields["content-length"])
     pieces = []

@@ -10,6 +10,8 @@ from fetchonce.core.headers import Headers
 if TYPE_CHECKING:
     from fetchonce.core.messages import Entry, Pairs
 
+is_length = re.compile("[0-9]{1,18}").fullmatch
+
 PLAIN_GET: tuple[str, Pairs, bytes | None] = ("GET", (), b"")
 
 _HEAD_END = re.compile(rb"\n\r?\n")
@@ -18,9 +20,9 @@ _CHUNK_LINE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,15})[^\n]*\n")
 
 
 def response_head(entry: Entry) -> bytes:
-    lines = [f"HTTP/1.1 {entry.status} {entry.reason}"]
-    lines += [f"{name}: {value}" for name, value in entry.headers.multi_items()]
-    return "\r\n".join([*lines, "", ""]).encode("latin-1", "replace")
+    lines = [line.replace(":", ": ", 1) for line in entry.headers.block.split("\n")[1:]]
+    head = "\r\n".join([f"HTTP/1.1 {entry.status} {entry.reason}", *lines, "", ""])
+    return head.encode("latin-1", "replace")
 
 
 def request_head(entry: Entry) -> bytes:
@@ -53,11 +55,15 @@ def parse_response(
     return None
 
 
+def unfolded(head: str) -> list[str]:
+    """The lines of a head, in which one that is indented goes on from the one before."""
+    return head.replace("\r\n ", " ").replace("\r\n\t", " ").split("\n")
+
+
 def _parse_head(message: bytes, start: int) -> tuple[str, Headers, int] | None:
     if (end := _HEAD_END.search(message, start)) is None:
         return None
-    text = message[start : end.start()].decode("latin-1")
-    first, *lines = text.replace("\r\n ", " ").replace("\r\n\t", " ").split("\n")
+    first, *lines = unfolded(message[start : end.start()].decode("latin-1"))
     fields = [line.partition(":") for line in lines]
     headers = Headers.of((name, value) for name, colon, value in fields if name and colon)
     return first.removesuffix("\r"), headers, end.end()
@@ -68,7 +74,7 @@ def _whole_body(headers: Headers, rest: bytes) -> bytes | None:
         # Some archivers join the chunks, and leave the header.
         return _joined_chunks(rest) if _CHUNK_LINE.match(rest) else rest
     length = next(iter(headers.members("content-length")), "")
-    if not re.fullmatch("[0-9]{1,18}", length):
+    if not is_length(length):
         return rest
     return rest[: int(length)] if len(rest) >= int(length) else None
 

@@ -9,7 +9,7 @@ from fetchonce.terminal import StatusLine
 
 T = TypeVar("T")
 
-_BATCH_ITEMS = 500
+_BATCH_ITEMS = 2000
 _BATCH_BYTES = 4 * 2**20
 
 
