@@ -10,7 +10,7 @@ from fetchonce.core import causes
 from fetchonce.core.cookies import Carried, Session, differing_cookie, signs_in
 from fetchonce.core.http_fields import Directives, parse_directives
 from fetchonce.core.messages import Entry
-from fetchonce.core.secrets import is_credential, mask_values, may_be_secret
+from fetchonce.core.secrets import is_choice, is_credential, mask_values, may_be_secret
 from fetchonce.core.store import FAMILY_BYTES, KEY_BYTES, PAGE_BYTES, RESOURCE_BYTES
 from fetchonce.core.traits import (
     HEADER,
@@ -115,12 +115,15 @@ class Query:
         return bool(self.credentials) or self.cookies is not None
 
     def _add_credentials(self, named: list[tuple[str, str]]) -> None:
+        suspect: list[str] = []
+        sure: list[str] = []
         for name, value in named:
-            if not is_credential(name):
-                self.credentials |= {f"{name} {value}"}
-            elif not self.options.identity:
-                self.credentials |= {f"{name} {value}"}
-                self.sure_credentials |= {f"{name} {value}"}
+            (sure if is_credential(name) else suspect).append(f"{name} {value}")
+        if suspect:
+            self.credentials = self.credentials.union(suspect)
+        if sure and not self.options.identity:
+            self.credentials = self.credentials.union(sure)
+            self.sure_credentials = self.sure_credentials.union(sure)
 
     def _read_headers(self) -> tuple[Directives, bytes]:
         fields: dict[str, str] = {}
@@ -212,7 +215,12 @@ class Query:
         if carried is None:
             has_cookies = bool(self.fields.get("cookie"))
         else:
-            has_cookies = counts_visitor_ids or len(carried.marked) > len(carried.visitor_ids)
+            has_cookies = any(
+                counts_visitor_ids
+                if name in carried.visitor_ids
+                else name in carried.vouching or not is_choice(name, value)
+                for name, value in carried.marked.values()
+            )
         names = [*self.fields, *(name for name, _ in self.request.url.parameters())]
         return (
             has_cookies

@@ -18,6 +18,15 @@ _CREDENTIAL = (
 )
 # These may also name a record or a page of results, so they always count in the key.
 _SUSPECT = r"key$|token$|signature$|^sig$|^hmac$|credentials?$|sess(ion)?(id)?$|^sid$|^appid$"
+# But these name a place in a list of results.
+_POSITION = (
+    r"(page|paging|pagination|next|prev|previous|continuation|cursor|resumption|scroll|skip"
+    r"|start|after|before|evaluated|sort)(token|key)$"
+)
+_CHOICE = (
+    r"lang|locale|currency|country|region|market$|theme|colou?r|darkmode|timezone|^tz$|units?$"
+    r"|consent|layout|^view$|^sort|perpage|pagesize"
+)
 
 
 def _letters(name: str) -> str:
@@ -37,7 +46,15 @@ def is_credential(name: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def may_be_secret(name: str) -> bool:
-    return is_credential(name) or re.search(_SUSPECT, _letters(name)) is not None
+    letters = _letters(name)
+    is_suspect = re.search(_SUSPECT, letters) and not re.search(_POSITION, letters)
+    return is_credential(name) or bool(is_suspect)
+
+
+def is_choice(name: str, value: str) -> bool:
+    """Whether a cookie can only hold a preference, such as `lang=en`, and so is no secret."""
+    is_plain = re.fullmatch(r"[A-Za-z_/-]{1,20}|[0-9]{1,3}", value.strip('"'))
+    return bool(is_plain and re.search(_CHOICE, _letters(name)) and not may_be_secret(name))
 
 
 def mask_values(text: str, secrets: Iterable[str]) -> str:
