@@ -214,3 +214,16 @@ def test_what_a_spider_made_of_a_page_is_hidden_and_goes_with_it(client, locatio
     assert client.cache.export(tmp_path / "a.har") == (1, {})
     assert client.cache.rm(page.url) == 1
     assert store.load(key, 0) is None
+
+
+def test_show_prefers_the_entry_for_the_credentials_in_its_url(client, site):
+    targets = ["/?api_key=ann", "/?api_key=bob"]
+    for target in targets:
+        client.fetch(site.url(target))
+    assert [client.cache.show(site.url(target)).text for target in targets] == targets
+
+
+def test_a_file_does_not_pass_for_an_empty_cache(run, tmp_path):
+    (tmp_path / "a.har").touch()
+    ran = run("ls", "--cache", tmp_path / "a.har")
+    assert (ran.status, "cannot read" in ran.err) == (1, True)

@@ -49,5 +49,5 @@ def run(arguments: argparse.Namespace) -> int:
     say(f"{removed} {looking.entries(done.removed)}: {sizes}.")
     if done.size_after > done.max_size:
         limit = format_size(done.max_size)
-        say(f'That is over {limit}, but what remains is kept "forever" or imported, or is indexes.')
+        say(f'That is over {limit}: the rest is kept "forever", imported, or indexes.')
     return DONE

@@ -10,6 +10,7 @@ from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
 from fetchonce.core.catalog import Filter, Removable, Row, Totals
+from fetchonce.core.errors import StoreError
 from fetchonce.core.units import FOREVER, MINUTE
 from fetchonce.store import collector
 from fetchonce.store.record import DamagedEntry, is_sound, pack, unpack, unpack_previous
@@ -42,7 +43,13 @@ class SQLiteCatalog:
         return self._database.read(sql, parameters) if self._exists() else []
 
     def _exists(self) -> bool:
-        return os.path.exists(self._database.path)
+        try:
+            os.stat(self._database.path)
+        except FileNotFoundError:
+            return False
+        except OSError as error:  # A cache that cannot be read must not pass for an empty one.
+            raise StoreError(f"cannot read {self._store.location}: {error.strerror}") from error
+        return True
 
     def _last_id(self, table: str) -> int:
         rows = self._read(f"SELECT coalesce(max(id), 0) FROM {table}")

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 
 from fetchonce.client.inspection.selection import Place, is_response
 from fetchonce.core.catalog import NEIGHBOURS, Filter
+from fetchonce.core.cookies import Session
 from fetchonce.core.errors import NotCached, UsageError
-from fetchonce.core.messages import REDIRECTS, Entry
+from fetchonce.core.keys import Query
+from fetchonce.core.messages import REDIRECTS, Entry, Request
 from fetchonce.core.redirects import MAX_REDIRECTS, named_url_if_valid
 from fetchonce.core.secrets import MASK
 from fetchonce.core.store import FAMILY_BYTES, KEY_BYTES, PAGE_BYTES
@@ -126,12 +128,14 @@ def variants_of(catalog: Catalog, url: str, options: Options) -> list[Row]:
         rows = list(filter(place.holds, near))
         if not rows and MASK in url and len(near) == NEIGHBOURS:
             rows = list(filter(place.holds, catalog.rows(Filter(url_part=place.url.href))))
-    return sorted(filter(is_response, rows), key=_plainest_first)
+    # Credentials in a URL are masked, so only the key tells whose entry is whose.
+    own = Query(Request("GET", place.url), options, Session()).key[:FAMILY_BYTES]
+    return sorted(filter(is_response, rows), key=lambda row: _plainest_first(row, own))
 
 
-def _plainest_first(row: Row) -> tuple[bool, bool, float]:
+def _plainest_first(row: Row, own_family: bytes) -> tuple[bool, bool, bool, float]:
     is_special = bool(row.flags & (Entry.PRIVATE | Entry.RENDERED)) or any(row.key[FAMILY_BYTES:])
-    return row.method != "GET", is_special, -row.fetched_at
+    return row.method != "GET", not row.key.startswith(own_family), is_special, -row.fetched_at
 
 
 def one_variant(catalog: Catalog, url: str, number: int, options: Options) -> Stored:
