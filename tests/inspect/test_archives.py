@@ -158,6 +158,16 @@ def test_an_edited_url_is_believed(site, tmp_path, elsewhere):
     assert elsewhere.cache.why(site.url("/?page=1")).outcome == "miss"
 
 
+def test_an_edited_body_is_believed(origin, tmp_path, elsewhere):
+    path, url = tmp_path / "a.har", origin.serve("/", "for ann@localhost")
+    fetchonce.fetch(url)
+    fetchonce.Client().cache.export(path)
+    path.write_text(path.read_text().replace("ann@localhost", "you"))
+    elsewhere.cache.import_(path)
+    page = elsewhere.fetch(url)
+    assert (page.text, page.headers["content-length"]) == ("for you", "7")
+
+
 def exported(origin, archive, count=3):
     origin.fallback = lambda asked: Answer(asked.target * 30, 200, {"ETag": '"1"'})
     for number in range(count):

@@ -117,8 +117,9 @@ def _capture(entry: dict[str, Any]) -> Capture | str:
         headers, body = _encoded_again(headers, text)
     if not label and method != "HEAD":  # The browser has decoded the body.
         headers = headers.without(("content-encoding",))
-        if "content-length" in headers:
-            headers = headers.replacing([("Content-Length", str(len(body)))])
+    # People edit the bodies in their own exports too.
+    if method != "HEAD" and headers.get("content-length") not in (None, str(len(body))):
+        headers = headers.replacing([("Content-Length", str(len(body)))])
     return Capture(
         method,
         _text(request["url"]),
