@@ -6,6 +6,7 @@ import random
 
 import pytest
 from support.origin import Answer, redirect
+from support.processes import command
 from warcio.archiveiterator import ArchiveIterator
 
 import fetchonce
@@ -63,7 +64,8 @@ def test_an_export_serves_the_same_bytes_offline(client, origin, archive, elsewh
 
 def test_an_export_holds_no_secrets(origin, archive, elsewhere, run):
     origin.fallback = lambda asked: "private page"
-    headers = {"Set-Cookie": VISITOR_ID, "X-Auth-Token": "s3cret"}
+    headers = {"Set-Cookie": VISITOR_ID, "X-Auth-Token": "s3cret", "X-Session-Id": "s3cret"}
+    headers["Link"] = '</a?signature=s3cret>; rel="prev", </b?page_token=2>; rel="next"'
     public = origin.serve("/public", "<form method=post>", headers=headers)
     form = origin.serve("/form", "<form method=post>")
     origin.route("/signed", lambda asked: redirect("/file?signature=s3cret"))
@@ -88,8 +90,65 @@ def test_an_export_holds_no_secrets(origin, archive, elsewhere, run):
     for secret in (b"s3cret", b"private page", VISITOR_ID[4:].encode(), b"Set-Cookie"):
         assert secret not in contents(archive)
     elsewhere.cache.import_(archive)
-    assert elsewhere.fetch(public).ok
+    assert elsewhere.fetch(public).headers["link"] == headers["Link"].replace("s3cret", "***")
     assert elsewhere.fetch(form).ok
+
+
+def test_a_replay_keeps_to_the_choices_of_its_session(client, origin, archive, elsewhere):
+    origin.route("/set", lambda asked: redirect("/price", set_cookie=asked.query["to"]))
+    origin.route("/price", lambda asked: asked.cookies.get("currency", "none"))
+    paths = ["/set?to=currency=USD", "/set?to=currency=EUR", "/price"]
+    for path in paths:
+        fetchonce.fetch(origin.url(path))
+    assert client.cache.export(archive) == (5, {})
+    assert b"set-cookie" not in contents(archive).lower()
+    elsewhere.cache.import_(archive)
+    pages = [fetchonce.fetch(origin.url(p), cache=elsewhere.cache.location) for p in paths]
+    assert [(page.text, page.from_cache) for page in pages] == [
+        (text, True) for text in ("USD", "EUR", "none")
+    ]
+
+
+@pytest.mark.parametrize("cookie", ["user=ann", "uid=7", "admin=true", "lang=8f3a9c1d7b2e4f60a5"])
+def test_a_cookie_that_may_be_no_choice_stays_out(origin, tmp_path, cookie):
+    origin.route("/set", lambda asked: redirect("/page", set_cookie=cookie))
+    origin.serve("/page", "private page")
+    fetchonce.fetch(origin.url("/set"))
+    fetchonce.Client().cache.export(path := tmp_path / "a.har")
+    assert cookie not in path.read_text()
+    assert "private page" not in path.read_text()
+
+
+SUITE = """
+import os, requests
+
+def test_listing():
+    session, site, token, items = requests.Session(), os.environ["SITE"], None, []
+    session.get(site + "home")
+    while not items or token:
+        page = session.get(site + "items", params={"page_token": token}).json()
+        items, token = items + page["items"], page["next"]
+    assert items == ["en 0", "en 1", "en 2"]
+"""
+
+
+def test_a_recorded_suite_passes_offline(origin, location, tmp_path, monkeypatch, run):
+    def items(asked):
+        page = int(asked.query.get("page_token", 0))
+        return {"items": [f"{asked.cookies['lang']} {page}"], "next": page < 2 and page + 1}
+
+    origin.route("/items", items)
+    origin.serve("/home", headers=[("Set-Cookie", "lang=en"), ("Set-Cookie", VISITOR_ID)])
+    (tmp_path / "test_suite.py").write_text(SUITE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SITE", origin.url("/"))
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    assert command("exec", "--cache", "recording", "-m", "pytest").returncode == 0
+    assert run("export", "a.har", "--cache", "recording", "--json").json["entries"] == 4
+    origin.stop()
+    run("import", "a.har")
+    monkeypatch.setenv("FETCHONCE_OFFLINE", "1")
+    assert b"1 passed" in command("exec", "-m", "pytest").stdout
 
 
 def test_private_entries_replay_with_any_token_under_their_identity(site, archive, elsewhere, run):

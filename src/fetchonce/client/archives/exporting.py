@@ -9,11 +9,10 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from fetchonce.client.archives.capture import format_of
+from fetchonce.client.archives.sharing import is_private, without_secrets
 from fetchonce.client.inspection.progress import Progress, batches
 from fetchonce.core.errors import FileError
 from fetchonce.core.messages import Entry
-from fetchonce.core.secrets import is_credential, mask_text
-from fetchonce.core.traits import COOKIE_KINDS, join_traits, split_traits
 
 if TYPE_CHECKING:
     from fetchonce.client.inspection.selection import Selection
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 PRIVATE = "fetched with credentials"
 _RECEIPT = "downloads too large to be stored"
 _DAMAGED = "damaged, or removed meanwhile"
-_SESSION_HEADERS = ("set-cookie", "set-cookie2", "cookie", "authentication-info")
 _GZIP_LEVEL, _GZIP_FRAME = 3, 31
 
 
@@ -58,30 +56,14 @@ class _Source:
             for entry in self._catalog.entries([row.key for row in batch]):
                 if entry is None or entry.flags & Entry.RECEIPT:
                     self._skip(_DAMAGED if entry is None else _RECEIPT)
-                elif not self._include_private and _is_private(entry):
+                elif not self._include_private and is_private(entry):
                     self._skip(PRIVATE)
                 else:
                     self.count += 1
-                    yield entry if self._include_private else _without_session(entry)
+                    yield entry if self._include_private else without_secrets(entry)
 
     def _skip(self, reason: str) -> None:
         self.skipped[reason] = self.skipped.get(reason, 0) + 1
-
-
-def _is_private(entry: Entry) -> bool:
-    """A redirect to a signed URL is a credential too, though none fetched it."""
-    location = entry.headers.get("location")
-    return bool(entry.flags & Entry.PRIVATE or (location and mask_text(location) != location))
-
-
-def _without_session(entry: Entry) -> Entry:
-    names = {name.lower() for name in entry.headers}
-    if secret := {name for name in names if name in _SESSION_HEADERS or is_credential(name)}:
-        entry.headers = entry.headers.without(secret)
-    if entry.traits:  # Its cookies were visitor ids, which a replay is no longer handed.
-        traits = sorted(split_traits(entry.traits))
-        entry.traits = join_traits([trait for trait in traits if trait[0] not in COOKIE_KINDS])
-    return entry
 
 
 @contextmanager

@@ -165,7 +165,7 @@ def _request_body(request: dict[str, Any]) -> bytes | None:
         return _text(text).encode()
     if posted.get("params") and "urlencoded" in posted.get("mimeType", ""):
         return urlencode(_pairs(posted["params"])).encode()
-    return None if posted or (request.get("bodySize") or 0) > 0 else b""
+    return None if posted or int(request.get("bodySize") or 0) > 0 else b""
 
 
 def _pairs(listed: list[dict[str, Any]] | None) -> list[tuple[str, str]]:

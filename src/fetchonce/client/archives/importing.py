@@ -21,6 +21,7 @@ from fetchonce.client.archives.capture import (
     format_of,
     read_label,
 )
+from fetchonce.client.archives.sharing import with_choices
 from fetchonce.client.inspection.progress import Progress, batches
 from fetchonce.core import redirects
 from fetchonce.core.decoding import decode
@@ -133,7 +134,7 @@ def _entry(capture: Capture, options: Options) -> Entry | str:
         label.traits,
         capture.status,
         capture.reason,
-        capture.headers,
+        with_choices(capture.headers),
         capture.body,
         fetched_at,
         label.latency,
