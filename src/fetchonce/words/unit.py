@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
-from fetchonce.client.gateway import Gateway
 from fetchonce.client.settings import Settings
 from fetchonce.core.errors import UsageError
 from fetchonce.net.loop_thread import run_in_background
@@ -18,14 +18,15 @@ from fetchonce.words.reading import pool
 from fetchonce.words.rules import Rules
 
 if TYPE_CHECKING:
+    from fetchonce.client.gateway import Gateway
     from fetchonce.client.work import Json, Workplace
     from fetchonce.core.store import Store
 
 DEFAULTS = {"ttl": "7d", "timeout": 20, "max_body": "16MiB"}
 """Where a crawl's differ from those of `fetch`."""
 _WATCH_SECONDS = 0.2
-_gateway: Callable[[Store], Gateway] = lru_cache(maxsize=1)(Gateway)
-"""One for all sites, so that a failing cache gives one warning."""
+_gateways: WeakValueDictionary[Store, Gateway] = WeakValueDictionary()
+"""One for all sites under way, so that a failing cache gives one warning."""
 _as_rules = lru_cache(maxsize=8)(str.encode)
 """An AdBlock list is megabytes long, so all sites share one copy."""
 
@@ -40,7 +41,8 @@ def run_unit(
     if given.get("proxy"):
         given["proxy"] = _filled(given["proxy"], workplace.environment)
     given["adblock"] = list(map(_as_rules, shared["adblock"]))
-    options, gateway = Settings(given, DEFAULTS).options, _gateway(workplace.store)
+    options, own = Settings(given, DEFAULTS).for_call()
+    gateway = _gateways.setdefault(workplace.store, own)
 
     async def crawl() -> Json:
         site = SiteCrawl(unit, Rules(**shared["rules"]), options, gateway, on_page)

@@ -34,7 +34,7 @@ _SCRIPT_TYPE = re.compile(r"(?i)\s*(?:module|\S*(?:java|ecma|j)script.*|)\s*")
 _WRITES_TEXT = re.compile(
     r"innerHTML|outerHTML|innerText|textContent|document\.write|insertAdjacent|createTextNode"
     r"|attachShadow|replaceChildren|\.(?:append|prepend|html|text)\(|location(?:\.href)?\s*=[^=]"
-    r"|location\.(?:replace|assign)"
+    r"|location\.(?:replace|assign)|\.(?:after|before)\(|nodeValue|createElement\(.a.\)"
 )
 _LANGUAGE_FIELDS = ("content-language", "language", "dc.language", "og:locale")
 

@@ -16,14 +16,15 @@ _ZERO_WIDTH_SPACE = "\u200b"
 _MAX_REMEMBERED = 150_000
 _CHUNK = re.compile(r"(?s).{1,500000}\S*")
 """A list of tokens takes ten times the memory of their text."""
-_COMMON_EDGES = string.punctuation + string.digits + "“”„‘’«»¶"
-_FIRST_COMPLEX_SCRIPT = "\u0900"
+_COMMON_EDGES = string.punctuation + string.digits + "“”„‘’«»¶，。、：（）「」"
 
 # Thai, Lao, Myanmar, Khmer, kana and Han. A bound keeps the dictionary search short.
 _UNSPACED_RUN = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
-    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af]{1,2000}"
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
+    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af]{1,2000})"
 )
+_ASCII = bytes(range(128))
+_INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufeff]")
 
 
 class _Separators(dict[int, int | None]):
@@ -46,25 +47,17 @@ class _WordsByToken(dict[str, tuple[str, ...]]):
 
     def __missing__(self, token: str) -> tuple[str, ...]:
         core = token.strip(_COMMON_EDGES)
-        if core.isalpha() and (core.isascii() or max(core) < _FIRST_COMPLEX_SCRIPT):
+        if core.isalpha():
             words: tuple[str, ...] = (_normalised(core),) if len(core) <= MAX_WORD_LENGTH else ()
         else:
-            words = words_in(token)
+            words = _words_in_spaced(token)
         if len(token) <= MAX_WORD_LENGTH:
             self[token] = words
         return words
 
 
-class _WordByPiece(dict[str, str | None]):
-    def __missing__(self, piece: str) -> str | None:
-        word = _word(piece)
-        if len(piece) <= MAX_WORD_LENGTH:
-            self[piece] = word
-        return word
-
-
 _SEPARATORS = _Separators()
-_words_by_token, _word_by_piece = _WordsByToken(), _WordByPiece()
+_words_by_token = _WordsByToken()
 
 
 def count_words(text: str) -> tuple[Counter[str], str]:
@@ -72,24 +65,35 @@ def count_words(text: str) -> tuple[Counter[str], str]:
     counts: Counter[str] = Counter()
     spaced = []
     for chunk in _CHUNK.finditer(text):
-        for remembered in (_words_by_token, _word_by_piece):
-            if len(remembered) > _MAX_REMEMBERED:
-                remembered.clear()
+        if len(_words_by_token) > _MAX_REMEMBERED:
+            _words_by_token.clear()
         tokens = chunk[0].split()
-        counts.update(chain.from_iterable(map(_words_by_token.__getitem__, tokens)))
         spaced.append(" ".join(tokens))
+        if (broken := _with_spaces(spaced[-1])) is not spaced[-1]:
+            tokens = broken.split()
+        counts.update(chain.from_iterable(map(_words_by_token.__getitem__, tokens)))
     return counts, " ".join(spaced)
 
 
 def words_in(text: str) -> tuple[str, ...]:
-    text = text.translate(_SEPARATORS)
-    if not text.isascii():
-        text = _UNSPACED_RUN.sub(_spaced, unicodedata.normalize("NFC", text))
-    return tuple(filter(None, map(_word_by_piece.__getitem__, text.split())))
+    return _words_in_spaced(_with_spaces(text))
 
 
-def _spaced(run: re.Match[str]) -> str:
-    return f" {' '.join(WordBreaker(run[0], 'und'))} "
+def _with_spaces(text: str) -> str:
+    """The text with spaces between the words of scripts that are written without them."""
+    beyond_ascii = text.encode(errors="ignore").translate(None, _ASCII).decode()  # Less to search.
+    if not _UNSPACED_RUN.search(beyond_ascii):
+        return text
+    parts = _UNSPACED_RUN.split(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)))
+    # One breaker for all runs, since making one takes longer than most runs do.
+    broken = " ".join(WordBreaker("\n".join(parts[1::2]), "und"))
+    parts[1::2] = broken.split("\n")
+    return " ".join(parts)
+
+
+def _words_in_spaced(text: str) -> tuple[str, ...]:
+    pieces = unicodedata.normalize("NFC", text.translate(_SEPARATORS)).split()
+    return tuple(filter(None, map(_word, pieces)))
 
 
 def _normalised(word: str) -> str:
