@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
@@ -35,11 +36,19 @@ def refresh_in_thread(step: Background, gateway: Gateway, sender: Sender) -> Non
             gateway.refreshing[step.key] = _pools[0].submit(_refresh, step, gateway, sender)
 
 
+@contextmanager
+def quiet_refresh() -> Iterator[None]:
+    """Around a refresh in the background. Nobody is waiting for it, and the stale copy stays."""
+    try:
+        yield
+    except Exception as error:
+        log.debug(f"a refresh in the background failed: {type(error).__name__}")
+
+
 def _refresh(step: Background, gateway: Gateway, sender: Sender) -> None:
     try:
-        run(step.flow, gateway, sender)
-    except Exception as error:  # Nobody is waiting for it, and the stale copy stays.
-        log.debug(f"a refresh in the background failed: {type(error).__name__}")
+        with quiet_refresh():
+            run(step.flow, gateway, sender)
     finally:
         with _lock:
             del gateway.refreshing[step.key]
