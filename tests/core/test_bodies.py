@@ -4,6 +4,7 @@ import gzip
 import itertools
 import pickle
 import random
+import tracemalloc
 import zlib
 
 import brotli
@@ -139,3 +140,49 @@ def test_a_notebook_shows_the_webs_text_as_text(origin, fetch):
     shown = fetch(url + "?token=hunter2")._repr_html_()
     assert "&lt;script&gt;run()" in shown
     assert not any(raw in shown for raw in ("<script", "<b>bold", "hunter2"))
+
+
+@pytest.mark.parametrize("filler", [gzip.compress(b""), b"\0"])
+def test_endless_padding_is_refused(origin, fetch, filler):
+    body = itertools.chain([gzip.compress(b"a")], itertools.repeat(filler * 10_000))
+    url = origin.serve("/a", body, headers={"Content-Encoding": "gzip"})
+    with pytest.raises(fetchonce.DecodingError, match="padding"):
+        fetch(url)
+
+
+def test_padding_inside_another_coding_is_refused(origin):
+    body = gzip.compress(gzip.compress(gzip.compress(b"") * 100_000) * 1000)
+    with pytest.raises(fetchonce.DecodingError, match="padding"):
+        fetchonce.fetch(origin.serve("/a", body, headers={"Content-Encoding": "gzip, gzip, gzip"}))
+
+
+def test_an_error_that_is_kept_does_not_keep_the_body(origin, new_client):
+    body = gzip.compress(bytes(20 << 20), 1)
+    origin.fallback = lambda asked: Answer(body, 200, {"Content-Encoding": "gzip"})
+    urls = [origin.url(f"/{number}") for number in range(4)]
+    client = new_client(max_body="16MiB")
+    tracemalloc.start()
+    try:
+        errors = list(client.fetch_many(urls, errors="return"))
+        with pytest.raises(fetchonce.BodyTooLarge) as caught:
+            client.fetch(urls[0])
+        assert tracemalloc.get_traced_memory()[0] < 16 << 20
+    finally:
+        tracemalloc.stop()
+    assert {type(error) for error in errors} == {caught.type}
+
+
+@pytest.mark.parametrize("line", [b"HTTP/1.1 200\tOK", b"HTTP/1.1 200OK", b"http/1.1 200 OK"])
+def test_a_sloppy_status_line(origin, fetch, line):
+    def answer(asked):
+        asked.connection.sendall(line + b"\r\nContent-Length: 2\r\n\r\nhi")
+        return HANG_UP
+
+    page = fetch(origin.route("/a", answer))
+    assert (page.status_code, page.reason, page.text) == (200, "OK", "hi")
+
+
+def test_json_with_a_parameter_in_its_type_is_utf8(origin):
+    text = "<meta charset=koi8-r> é"
+    url = origin.serve("/a", f'"{text}"', headers={"Content-Type": "application/json; v=2"})
+    assert fetchonce.fetch(url).json() == text

@@ -74,6 +74,24 @@ def test_a_client_certificate_is_a_credential(secure, fetch, authority):
     assert secure.count() == 2
 
 
+def test_a_certificate_is_known_by_its_content(secure, fetch, authority, tmp_path):
+    url = secure.route("/me", lambda asked: asked.connection.getpeercert()["subjectAltName"][0][1])
+    path = tmp_path / "me.pem"
+    with pytest.raises(fetchonce.UsageError, match=r"me\.pem"):
+        fetch(url, verify=authority.bundle, cert=path)
+    for name in ("ann", "bob"):
+        authority.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(path)
+        assert fetch(url, verify=authority.bundle, cert=path).text == name
+    moved = path.rename(tmp_path / "moved.pem")
+    assert fetch(url, verify=authority.bundle, cert=moved).from_cache
+
+
+def test_a_proxys_password_may_have_any_letter(origin, new_origin):
+    proxy = new_origin()
+    fetchonce.fetch(origin.url(), proxy=f"http://a:ä@127.0.0.1:{proxy.port}")
+    assert proxy.requests[0].headers["Proxy-Authorization"] == "Basic YTrDpA=="
+
+
 def test_http2(fetch, authority, tmp_path):
     (tmp_path / "a.txt").write_text("over h2")
     with socket.create_server(("127.0.0.1", 0)) as listener:

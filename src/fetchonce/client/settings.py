@@ -80,7 +80,7 @@ class AmbientSettings(Settings):
             self._environment = dict(environment)
         given = given or {}
         try:
-            if "max_size" not in given:
+            if "max_size" not in given and "cert" not in given:  # Both must act every time.
                 return self._remembered(os.getcwd(), **given)
         except (TypeError, OSError):  # A value such as a list, or a deleted working folder.
             pass

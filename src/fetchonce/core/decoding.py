@@ -14,6 +14,8 @@ from fetchonce.core.units import FOREVER, format_size
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 MAX_CODINGS = 4
 _PIECE = 1 << 20
+_SLICE = 1 << 16
+_MAX_PADDING = 4 << 20
 
 
 class _Coding(Protocol):
@@ -119,6 +121,7 @@ class Decoder:
         self._headers = headers
         self._limit = limit
         self._started = False
+        self._consumed = 0
         self._codings: list[_Coding] = []
         # Part of an encoded body cannot be decoded without the rest.
         if "content-encoding" in headers and not _is_part(headers):
@@ -137,13 +140,24 @@ class Decoder:
         self._started = self._started or bool(data)
         pieces: Iterable[bytes] = (data,)
         for coding in self._codings:
-            pieces = _through(coding, pieces)
+            pieces = self._through(coding, pieces)
         for piece in pieces:
             self.size += len(piece)
             if self.size > self._limit:
                 raise too_large(self._limit)
             if piece:
                 yield piece
+
+    def _through(self, coding: _Coding, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        # In slices, since what follows each member of a gzip body is copied.
+        slices = (p[at : at + _SLICE] for p in pieces for at in range(0, len(p), _SLICE))
+        for piece in slices:
+            yield from coding.inflate(piece)
+            # Empty blocks give no output, so the limit would never stop them. No real coding
+            # comes near to this, even if it is flushed after every few bytes.
+            self._consumed += len(piece)
+            if self._consumed > _MAX_PADDING + 16 * self.size:
+                raise DecodingError("the compressed body is padding with almost no content")
 
     def finish(self) -> Headers:
         """Check that the body is whole. Returns the headers that describe it as decoded."""
@@ -176,12 +190,6 @@ def too_large(limit: float) -> BodyTooLarge:
         f"the body is over the limit of {format_size(limit)}; "
         "save it with fetchonce.download() or `fetchonce get -o FILE`, or raise max_body"
     )
-
-
-def _through(coding: _Coding, pieces: Iterable[bytes]) -> Iterator[bytes]:
-    for piece in pieces:
-        if piece:
-            yield from coding.inflate(piece)
 
 
 def _is_part(headers: Headers) -> bool:

@@ -91,7 +91,7 @@ class Query:
         if url.secure and (options.cert or options.verify is False):
             family += "\nunverified" if options.verify is False else ""
             if options.cert:
-                self._add_credentials([("secret", options.cert[0])])
+                self._add_credentials([("secret", options.cert.fingerprint)])
 
         asked: Directives = {}
         variant = _NO_TRAITS

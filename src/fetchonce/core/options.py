@@ -17,6 +17,7 @@ from fetchonce.core.units import FOREVER, parse_duration, parse_rate, parse_size
 if TYPE_CHECKING:
     from datetime import timedelta
 
+    from fetchonce.core.certificates import Certificate
     from fetchonce.core.http_rules import HttpRules
     from fetchonce.core.response import Response
     from fetchonce.core.store import Store
@@ -86,7 +87,7 @@ class Options:
     follow_redirects = True
     proxy: str | None = None
     verify: bool | str = True
-    cert: tuple[str, str | None] | None = None
+    cert: Certificate | None = None
     incidental = False
     """No option: it marks traffic that the user may not have written, as under `install()`."""
     key: str | None = None
@@ -139,9 +140,10 @@ def parse_option(name: str, value: object, spelled: str | None = None) -> object
         raise UsageError(f"unknown option {name!r}; {hint}")
     try:
         return parse(value)
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
+        wanted = "a smaller number" if isinstance(error, OverflowError) else error
         shown = "this" if name == "secrets" else mask_text(repr(value)[:200])
-        raise UsageError(f"{spelled or name} cannot be {shown}: give {error}") from None
+        raise UsageError(f"{spelled or name} cannot be {shown}: give {wanted}") from None
 
 
 def _switch(value: object) -> bool:
@@ -165,7 +167,7 @@ def _count(value: object) -> int:
 
 
 def _text(value: object) -> str:
-    if not isinstance(value, str) or not value or "\0" in value:
+    if not isinstance(value, str) or not value or re.search(r"[\0\ud800-\udfff]", value):
         raise ValueError("some text")
     return value
 
@@ -230,8 +232,9 @@ def _adblock(value: object) -> tuple[bytes, ...]:
 
 
 def _timeout(value: object) -> tuple[float, float]:
-    both = value if isinstance(value, tuple | list) and len(value) == 2 else (value, value)
-    connect, read = (FOREVER if part is None else parse_duration(part) for part in both)
+    if hasattr(value, "connect") and hasattr(value, "read"):  # httpx.Timeout
+        value = value.connect, value.read
+    connect, read = (FOREVER if part is None else parse_duration(part) for part in _pair(value))
     if not (connect and read):
         raise ValueError("a time above zero, or None for no limit")
     return connect, read
@@ -241,10 +244,16 @@ def _verify(value: object) -> bool | str:
     return value if isinstance(value, bool) else _path(value)
 
 
-def _cert(value: object) -> tuple[str, str | None]:
-    if isinstance(value, tuple | list) and len(value) == 2:
-        return os.path.abspath(_path(value[0])), os.path.abspath(_path(value[1]))
-    return os.path.abspath(_path(value)), None
+def _cert(value: object) -> Certificate:
+    from fetchonce.core.certificates import read_certificate
+
+    return read_certificate(*map(_path, _pair(value)))
+
+
+def _pair(value: object) -> tuple[object, object]:
+    """Two values, or one that stands for both."""
+    is_pair = isinstance(value, tuple | list) and len(value) == 2
+    return tuple(value) if is_pair else (value, value)  # type: ignore[arg-type]
 
 
 _CACHE_PARSERS: dict[str, Callable[[object], object]] = {

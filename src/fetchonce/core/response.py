@@ -89,7 +89,8 @@ class Response:
 
             content_type = self.headers.get("content-type") or ""
             # RFC 8259 §8.1. Markup that JSON quotes must not name the encoding.
-            default = "; charset=utf-8" if content_type.lower().endswith("json") else ""
+            is_json = content_type.partition(";")[0].strip().lower().endswith("json")
+            default = "; charset=utf-8" if is_json else ""
             self._text = html_to_unicode(content_type + default, self.content)[1]
         return self._text
 

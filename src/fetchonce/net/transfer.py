@@ -51,6 +51,7 @@ _TRANSIENT_FAILURES = {
     pycurl.E_HTTP2,
     92,  # CURLE_HTTP2_STREAM, which pycurl does not name.
 }
+_STATUS_LINE = re.compile(r"HTTP/\S+\s+([0-9]{3})(.*)", re.IGNORECASE)
 _BLANK_LINE = re.compile(r"\n\r?\n")
 _FIELD = re.compile(r"(\n[^:\n]*[^:\s])[ \t]*:[ \t]*((?:.*[^ \t\r\n])?)", re.ASCII)
 _CA_BUNDLE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
@@ -102,11 +103,12 @@ class Transfer:
     def _begin(self) -> None:
         *parts, rest = _BLANK_LINE.split(b"".join(self._lines).decode("latin-1"))
         # Interim responses and a proxy's answer to CONNECT come first, and trailers last.
-        head = next((part for part in reversed(parts) if part.startswith("HTTP/")), None)
-        if head is None or rest.startswith("HTTP/"):
+        status = next(filter(None, map(_STATUS_LINE.match, reversed(parts))), None)
+        if status is None or rest.startswith("HTTP/"):
             raise NetworkError("the connection closed before the headers ended")
-        _, status, self._reason = [*head.partition("\n")[0].strip().split(" ", 2), ""][:3]
-        self._sink.begin(int(status), Headers("".join(map(":".join, _FIELD.findall(head)))))
+        self._reason = status[2].strip()
+        fields = _FIELD.findall(status.string)
+        self._sink.begin(int(status[1]), Headers("".join(map(":".join, fields))))
 
     def time_left(self) -> float:
         """Seconds until the next look at the time. Raises `Timeout` after too long a silence."""
@@ -130,7 +132,7 @@ class Transfer:
                 return min(connect, read)
             if (left := self._active_at + ready_after + read - now) > 0:
                 return float(left)
-        raise self._about_url(Timeout(f"the server was silent for {read:g} s"))
+        raise self._ended_by(Timeout(f"the server was silent for {read:g} s"))
 
     def result(self, code: int, message: str) -> Reply:
         """The reply, given the outcome that libcurl reports."""
@@ -144,13 +146,15 @@ class Transfer:
                 self._begin()
             return self._sink.finish(self._reason or "")
         except Error as error:
-            raise self._about_url(error) from error.__cause__
+            raise self._ended_by(error) from error.__cause__
 
-    def _about_url(self, error: Error) -> Error:
+    def _ended_by(self, error: Error) -> Error:
+        """The error, naming the URL. A caller who keeps it must not keep the body's stump too."""
+        self._sink = MemorySink(0)
         options = self._step.options
         cause = mask_values(str(error), options.secrets)
         error.args = (f"{options.shown(self._step.request.url)}: {cause}",)
-        return error
+        return error.with_traceback(None)
 
 
 def _header_lines(step: Send) -> list[bytes]:
@@ -174,13 +178,13 @@ def _header_lines(step: Send) -> list[bytes]:
 
 def _set_proxy(curl: pycurl.Curl, options: Options, secure: bool) -> None:
     if options.proxy:
-        curl.setopt(pycurl.PROXY, options.proxy)
+        curl.setopt(pycurl.PROXY, os.fsencode(options.proxy))
         curl.setopt(pycurl.NOPROXY, "")
     # libcurl reads the usual variables itself, but for this one, which a CGI's client can set.
     elif not secure and (proxy := os.environ.get("HTTP_PROXY")):
         is_trusted = "REQUEST_METHOD" not in os.environ
         if is_trusted and "http_proxy" not in os.environ:
-            curl.setopt(pycurl.PROXY, proxy)
+            curl.setopt(pycurl.PROXY, os.fsencode(proxy))
 
 
 def _set_tls(curl: pycurl.Curl, options: Options) -> None:
@@ -201,9 +205,11 @@ def _set_tls(curl: pycurl.Curl, options: Options) -> None:
         curl.setopt(pycurl.CAPATH if is_folder else pycurl.CAINFO, os.fsencode(trusted))
         curl.unsetopt(pycurl.CAINFO if is_folder else pycurl.CAPATH)
     if options.cert:
-        certificate, key = options.cert
-        curl.setopt(pycurl.SSLCERT, os.fsencode(certificate))
-        curl.setopt(pycurl.SSLKEY, os.fsencode(key or certificate))
+        if options.cert.problem:
+            raise UsageError(options.cert.problem)
+        # Given a path, libcurl would reuse a connection that was made with what it once held.
+        curl.setopt(pycurl.SSLCERT_BLOB, options.cert.chain)
+        curl.setopt(pycurl.SSLKEY_BLOB, options.cert.key)
 
 
 @cache
