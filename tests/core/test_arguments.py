@@ -4,6 +4,7 @@ import email
 import io
 from http.cookiejar import CookieJar
 
+import httpx
 import pytest
 import requests
 
@@ -86,6 +87,10 @@ def test_auth_and_jars_of_requests(origin, fetch):
         ({"cookies": {"a": "hunter2; admin=1"}}, "cookie"),
         ({"json": {1, 2}}, "json"),
         ({"auth": "hunter2"}, "auth"),
+        ({"auth": httpx.DigestAuth("a", "hunter2")}, "integrations.httpx"),
+        ({"method": "http://example.org/?api_key=hunter2"}, "method"),
+        ({"ttl": 10**400}, "ttl"),
+        ({"secrets": "hunter2\ud800"}, "secrets"),
         ({"auth": requests.auth.HTTPDigestAuth("a", "hunter2")}, "integrations.requests"),
     ],
 )
@@ -138,3 +143,23 @@ def test_a_relative_cache_is_where_the_client_was_made(origin, new_client, tmp_p
     monkeypatch.chdir("elsewhere")
     assert client.fetch(url, ttl="2h").from_cache
     assert not fetchonce.fetch(url, cache="own").from_cache
+
+
+def test_auth_and_timeout_of_httpx(origin, fetch):
+    fetch(origin.serve("/a"), auth=httpx.BasicAuth("a", "b"), timeout=httpx.Timeout(20))
+    assert origin.requests[0].headers["Authorization"] == "Basic YTpi"
+
+
+def test_a_line_of_a_file_is_a_url(origin, fetch):
+    url = origin.serve("/a")
+    assert fetch(f"\ufeff{url}\r\n").url == url
+
+
+def test_the_method_in_the_urls_place_is_explained(origin):
+    with pytest.raises(fetchonce.InvalidURL, match="URL comes before the method"):
+        fetchonce.fetch("POST", "GET")
+
+
+def test_a_file_name_in_bytes(origin):
+    fetchonce.fetch(origin.url(), "POST", files={"f": (b"a.txt", b"text")})
+    assert b'filename="a.txt"\r\nContent-Type: text/plain' in origin.requests[0].body

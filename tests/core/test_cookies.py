@@ -162,3 +162,17 @@ def test_the_jar_minds_scope_and_expiry(origin, new_client, clock):
     assert client.fetch(origin.url("/", "other.localhost")).text == ""
     clock.advance(61)
     assert client.fetch(origin.url("/deeper", "shop.localhost")).text == "host site"
+
+
+def test_only_its_own_site_replaces_a_clients_cookie(origin, new_client):
+    origin.serve("/set", headers={"Set-Cookie": "sid=theirs"})
+    origin.fallback = lambda asked: asked.headers.get("Cookie", "none")
+    client = new_client(cookies={"sid": "mine"})
+    client.fetch(origin.url("/set", "other.localhost"))
+    assert client.fetch(origin.url("/", "other.localhost")).text == "sid=theirs"
+    assert client.fetch(origin.url("/", "shop.localhost")).text == "sid=mine"
+
+
+def test_a_change_to_a_clients_cookies_is_not_lost_in_silence():
+    with pytest.raises(TypeError):
+        fetchonce.Client().cookies["sid"] = "1"

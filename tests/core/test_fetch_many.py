@@ -1,5 +1,7 @@
+import io
 import itertools
 import random
+import sys
 import threading
 import time
 from collections import Counter
@@ -143,3 +145,25 @@ def test_it_works_inside_a_running_loop_and_after_a_fork(origin):
             print(*pool.apply(texts, ["child"]))
     """
     assert python(program, origin.url()).split() == ["/loop", "/loop", "/child", "/child"]
+
+
+def test_every_url_gets_arguments_that_can_be_read_only_once(origin, new_client):
+    origin.fallback = lambda asked: f"{asked.headers['X-A']} {asked.body.decode()}"
+    urls, body = [origin.url("/a"), origin.url("/b")], io.BytesIO(b"one\ntwo")
+    pages = new_client().fetch_many(urls, method="PUT", headers=iter([("X-A", "1")]), data=body)
+    assert [page.text for page in pages] == ["1 one\ntwo"] * 2
+
+
+def test_an_exit_in_reject_reaches_the_caller(origin):
+    url = origin.serve("/a", b"captcha")
+    with pytest.raises(SystemExit):
+        list(fetchonce.fetch_many([url], reject=lambda page: sys.exit("blocked")))
+    assert [page.text for page in fetchonce.fetch_many([url])] == ["captcha"]
+
+
+def test_an_async_input_needs_the_async_client(origin):
+    async def urls():
+        yield origin.url()
+
+    with pytest.raises(fetchonce.UsageError, match="AsyncClient"):
+        list(fetchonce.fetch_many(urls()))

@@ -196,3 +196,14 @@ def test_a_range_is_never_taken_for_the_whole(origin, fetch):
     part = fetch(url, headers={"Range": "bytes=-4"})
     assert (part.status_code, part.content, part.from_cache) == (206, b"6789", True)
     assert part.headers["content-range"] == "bytes 6-9/10"
+
+
+@pytest.mark.parametrize(
+    "glob", ["*/Große Städte/*", "*Liste*", "münchen.localhost", "XN--MNCHEN-3YA.localhost/Gro*"]
+)
+def test_a_glob_is_written_as_the_url_is(origin, glob):
+    origin.fallback = lambda asked: "page"
+    url = origin.url("/Große Städte/Liste", "münchen.localhost")
+    fetchonce.fetch(url)
+    assert not fetchonce.fetch(url, ttl={glob: 0}).from_cache
+    assert fetchonce.fetch(url, ttl={glob + "x": 0}).from_cache

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from fetchonce.core.errors import UsageError
 from fetchonce.core.messages import Request
+from fetchonce.core.secrets import mask_text
 from fetchonce.core.urls import Url
 
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from fetchonce.core.jar import Jar
 
 Fields = Mapping[str, Any] | Iterable[tuple[str, Any]]
 """Names and values, as a mapping or as pairs."""
@@ -48,9 +50,9 @@ class Template:
         files: Fields | None = None,
         auth: object = None,
         cookies: object = None,
-        jar: Collection[str] | None = None,
+        jar: Jar | None = None,
     ) -> Request:
-        """`jar` names the cookies that servers have set, which replace the client's own."""
+        """`jar` has the cookies that servers have set, which replace the client's own."""
         target = Url(url if isinstance(url, str) else _url_text(url))
         if method != "GET":
             method = _method(method)
@@ -72,9 +74,8 @@ class Template:
             if content_type and not _has(pairs, "content-type"):
                 pairs = [*pairs, ("Content-Type", content_type)]
         if (self._cookies is not None or cookies is not None) and not _has(pairs, "cookie"):
-            own = [
-                pair for pair in _cookie_pairs(self._cookies, target) if pair[0] not in (jar or ())
-            ]
+            renewed = {} if jar is None else dict(jar.for_url(target, time.time()))
+            own = [pair for pair in _cookie_pairs(self._cookies, target) if pair[0] not in renewed]
             if sent := dict(own + _cookie_pairs(cookies, target)):
                 pairs = _merged(
                     pairs, _header_pairs({"Cookie": "; ".join(map("=".join, sent.items()))})
@@ -154,7 +155,8 @@ def _url_text(url: object) -> Any:
 
 def _method(method: object) -> str:
     if not isinstance(method, str) or not _is_token(method):
-        raise UsageError(f'method cannot be {method!r}: give one such as "GET" or "POST"')
+        shown = mask_text(repr(method)[:200])
+        raise UsageError(f'method cannot be {shown}: give one such as "GET" or "POST"')
     return method.upper()
 
 
@@ -233,14 +235,32 @@ class _Unsigned:
     def __getattr__(self, name: str) -> object:
         raise UsageError(
             f"this auth needs the request's {name!r}, which fetch does not have; "
-            "use it with fetchonce.integrations.requests"
+            "use it with fetchonce.integrations.requests or .httpx"
         )
 
 
+def _sign_as_httpx(request: _Unsigned, auth: Any) -> None:
+    flow = auth.auth_flow(request)
+    try:
+        next(flow)
+        flow.send(None)  # One that only adds headers ends here, with no look at the response.
+    except StopIteration:
+        return
+    except AttributeError:
+        pass
+    raise UsageError(
+        "this auth answers a server's challenge, which fetch cannot do; "
+        "use it with fetchonce.integrations.httpx"
+    )
+
+
 def _authorised(request: Request, auth: object) -> Request:
-    if callable(auth):
+    if callable(auth) or hasattr(auth, "auth_flow"):
         signed = _Unsigned(request)
-        auth(signed)
+        if callable(auth):
+            auth(signed)
+        else:
+            _sign_as_httpx(signed, auth)
         return Request(
             request.method,
             Url(signed.url),

@@ -76,12 +76,8 @@ class Batch:
         gateway: Gateway,
         limits: Limits,
     ) -> None:
-        self._prepare, self._options, self._gateway, self._limits = (
-            prepare,
-            options,
-            gateway,
-            limits,
-        )
+        self._prepare, self._limits = prepare, limits
+        self._options, self._gateway = options, gateway
         self._window: deque[_Job] = deque()
         self._is_exhausted = False
         self._ahead = self._usual_ahead = 2 * limits.concurrency
@@ -94,6 +90,8 @@ class Batch:
         self._wake: Callable[[], object] = lambda: None
 
     def results(self, urls: Iterable[str]) -> Generator[Response | Error, None, None]:
+        if not isinstance(urls, Iterable):
+            raise UsageError("urls is an async iterable, which only AsyncClient.fetch_many takes")
         source, progress = iter(urls), threading.Event()
         self._wake = progress.set
         loop = None
@@ -106,9 +104,8 @@ class Batch:
                     except Exception as end:
                         self._end_input(end)
                         break
-                    if (
-                        self._add(url) and len(self._unlaunched) == 1
-                    ):  # Else a launch is on its way.
+                    # With more than one unlaunched, a launch is on its way.
+                    if self._add(url) and len(self._unlaunched) == 1:
                         from fetchonce.net.loop_thread import background_loop
 
                         loop = background_loop()
@@ -235,11 +232,11 @@ class Batch:
             task.add_done_callback(self._tasks.discard)
 
     async def _fetch(self, slots: Slots, job: _Job, request: Request, visitor: Visitor) -> None:
-        outcome: Response | Exception
+        outcome: Response | BaseException
         try:
             outcome = await slots.fetch(request, self._options, visitor, self._gateway)
             self._bytes_fetched += len(outcome.content)
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # A `reject` that exits must not end the loop.
             outcome = error
         job.outcome = outcome
         self._finished += 1

@@ -74,7 +74,8 @@ def _file_part(name: str, file: Any) -> tuple[str, bytes]:
     file_name, content, content_type, headers = (*file, None, None, None, None)[:4]
     lines = [_disposition(name)]
     if file_name is not None:
-        lines[0] += f'; filename="{str(file_name).translate(_ESCAPES)}"'
+        file_name = os.fsdecode(file_name) if isinstance(file_name, bytes) else str(file_name)
+        lines[0] += f'; filename="{file_name.translate(_ESCAPES)}"'
         content_type = (
             content_type or mimetypes.guess_type(file_name)[0] or "application/octet-stream"
         )

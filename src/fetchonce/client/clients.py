@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 
 from fetchonce.client.arguments import Fields, Template
@@ -14,7 +16,7 @@ from fetchonce.core.options import REQUEST_ARGUMENTS, OptionArguments
 
 if TYPE_CHECKING:
     import os
-    from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
+    from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Mapping
 
     from fetchonce.client.batch import Batch
     from fetchonce.client.cache import Cache
@@ -61,9 +63,9 @@ class BaseClient:
         self._session = Visitor()
 
     @property
-    def cookies(self) -> dict[str, str]:
-        """A copy of the cookies that servers have set, by name."""
-        return dict(self._session.jar or {})
+    def cookies(self) -> Mapping[str, str]:
+        """The cookies that servers have set, by name: a read-only copy."""
+        return MappingProxyType(dict(self._session.jar or {}))
 
     @property
     def cache(self) -> Cache:
@@ -92,7 +94,11 @@ class BaseClient:
         limits = Limits(
             urls, errors, arguments.pop("concurrency", None), arguments.pop("per_host", None)
         )
-        parts = _take_parts(arguments)
+        # Every URL gets them, so an iterator or a file must not be used up by the first.
+        parts = {
+            name: list(part) if isinstance(part, Iterator) else part
+            for name, part in _take_parts(arguments).items()
+        }
         options, gateway = self._settings.for_call(arguments)
 
         def prepare(url: str) -> tuple[Request, Visitor]:

@@ -47,7 +47,7 @@ class PartialFile:
             raise UsageError(f"the path of a download cannot be {path!r}")
         if request.method == "HEAD":
             raise UsageError("the answer to a HEAD request has no body to download")
-        self.path = Path(path).expanduser()
+        self.path = Path(os.path.expanduser(path))
         self._target = Path(os.path.realpath(self.path))
         with self._explaining():
             if os.fspath(path).endswith(("/", os.sep)) or self._target.is_dir():

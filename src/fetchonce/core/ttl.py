@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from ada_url import idna_to_unicode
+
 from fetchonce.core.freshness import DEFAULT_TTL, MaxAge, Policy
 from fetchonce.core.units import parse_duration
 from fetchonce.core.urls import Url
@@ -17,11 +19,21 @@ class TtlByUrl:
         self._rules = [(_url_glob(glob), _policy(ttl)) for glob, ttl in policies.items()]
 
     def for_url(self, url: Url) -> Policy:
-        spellings = (url.href, url.page, url.host, url.hostname)
+        spellings = [url.href, url.page, url.host, url.hostname]
+        if "%" in url.href or "xn--" in url.href:
+            spellings += _as_people_write(url)
         for glob, policy in self._rules:
             if any(map(glob.fullmatch, spellings)):
                 return policy
         return DEFAULT_TTL
+
+
+def _as_people_write(url: Url) -> list[str]:
+    from urllib.parse import unquote
+
+    hostname = idna_to_unicode(url.hostname)
+    encoded = (url.href, url.page, url.host, url.hostname)
+    return [unquote(spelling).replace(url.hostname, hostname, 1) for spelling in encoded]
 
 
 def parse_ttl(value: object) -> Policy | TtlByUrl:
@@ -50,5 +62,6 @@ def glob_pattern(glob: str) -> str:
 def _url_glob(glob: object) -> re.Pattern[str]:
     if not isinstance(glob, str):
         raise ValueError('URL globs as its keys, such as "example.org/api/*"')
-    scheme, authority, rest = re.split(r"^(?:(\w+://)?([^/]*))", glob)[1:]
-    return re.compile("(?:https?://)?" + glob_pattern(f"{scheme or ''}{authority}".lower() + rest))
+    site, rest = re.split(r"^((?:\w+://)?[^/]*)", glob)[1:]
+    # A host that is named without a port stands for all of them.
+    return re.compile(f"(?:https?://)?(?i:{glob_pattern(site)})(?::[0-9]+)?{glob_pattern(rest)}")

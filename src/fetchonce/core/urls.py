@@ -43,6 +43,8 @@ class Url:
             self.href, self.page, self.query = text, plain[1], plain[3] or ""
             self.userinfo = self.fragment = ""
             return
+        if base is None and isinstance(text, str):
+            text = text.removeprefix("\ufeff")  # The first line of a list that Windows saved.
         try:
             href = normalize_url(text) if base is None else join_url(base.href, text)
         except ValueError:
@@ -119,6 +121,8 @@ def _refusal(text: object) -> InvalidURL:
     scheme, colon, rest = text.strip().lower().partition(":")
     if scheme in ("http", "https") or not scheme:
         return InvalidURL(f"{shown} is not a valid URL")
+    if text in ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"):
+        return InvalidURL(f"the URL comes before the method, as in fetch(url, {text!r})")
     if not colon or "/" in scheme or rest[:1].isdigit():
         return InvalidURL(f"{shown} has no scheme; begin it with https:// or http://")
     return InvalidURL(f"{shown} is not fetched: only http and https URLs are")
