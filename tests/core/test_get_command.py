@@ -84,3 +84,18 @@ def test_a_closed_pipe_is_no_error(origin):
 
 def test_version():
     assert command("--version", text=True).stdout == f"fetchonce {fetchonce.__version__}\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["-o", "page.html"]])
+def test_a_bad_redirect_is_a_failure_and_not_bad_usage(origin, tmp_path, flags):
+    url = origin.serve("/a", status=302, headers={"Location": "mailto:ann@example.org"})
+    done = command("get", url, *flags, cwd=tmp_path, text=True)
+    assert (done.returncode, "redirects, but" in done.stderr) == (1, True)
+
+
+def test_a_form_in_a_file_loses_what_an_editor_adds(origin, tmp_path):
+    url, saved = origin.route("/a", lambda asked: asked.body), b"\xef\xbb\xbfq=rye\r\n"
+    (tmp_path / "body").write_bytes(saved)
+    assert command("get", url, "-d", "@body", cwd=tmp_path).stdout == b"q=rye"
+    flags = ["-d", "@body", "-H", "Content-Type: text/csv"]
+    assert command("get", url, *flags, cwd=tmp_path).stdout == saved

@@ -13,7 +13,7 @@ from fetchonce.cli.flags import add_option_flags, given_options
 from fetchonce.cli.main import DONE, FAILED, report
 from fetchonce.cli.request_flags import add_request_flags, checked_urls, request_arguments
 from fetchonce.client.clients import Client
-from fetchonce.core.errors import Error, HTTPStatusError, UsageError
+from fetchonce.core.errors import Error, HTTPStatusError, InvalidURL, UsageError
 from fetchonce.core.response import Response
 from fetchonce.core.units import format_duration, format_size
 from fetchonce.terminal import printable
@@ -74,9 +74,10 @@ def _responses(
     for url in urls:  # Writes happen in the order given.
         try:
             yield client.fetch(url, **request)
-        except UsageError:
-            raise
         except Error as error:
+            # The URLs have been checked, so an invalid one is from a server's redirect.
+            if isinstance(error, UsageError) and not isinstance(error, InvalidURL):
+                raise
             yield error
 
 
@@ -106,6 +107,9 @@ def _download(
         if arguments.include:
             _write_head(error.response, sys.stdout.buffer)
         report(f"{error}; {arguments.output} was not written")
+        return FAILED
+    except InvalidURL as error:
+        report(error)
         return FAILED
     if arguments.include:
         _write_head(saved, sys.stdout.buffer)

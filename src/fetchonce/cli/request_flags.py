@@ -5,10 +5,13 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from codecs import BOM_UTF8
 from typing import Any
 
 from fetchonce.core.errors import UsageError
 from fetchonce.core.urls import Url
+
+_FORM = b"application/x-www-form-urlencoded"
 
 
 def add_request_flags(parser: argparse.ArgumentParser) -> None:
@@ -38,12 +41,12 @@ def request_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
     headers = [_header(line) for line in arguments.header]
     given: dict[str, Any] = {"headers": headers, "method": arguments.request or "GET"}
     if arguments.data is not None:
-        given |= {
-            "data": b"&".join(map(_data, arguments.data)),
-            "method": arguments.request or "POST",
-        }
-        if all(name.lower() != "content-type" for name, _ in headers):
-            headers.append(("Content-Type", b"application/x-www-form-urlencoded"))
+        stated = [value for name, value in headers if name.lower() == "content-type"]
+        if not stated:
+            headers.append(("Content-Type", _FORM))
+        is_form = not stated or _FORM in stated[0].lower()
+        given["data"] = b"&".join(_data(part, is_form=is_form) for part in arguments.data)
+        given["method"] = arguments.request or "POST"
     if arguments.user is not None:
         given["auth"] = os.fsencode(arguments.user).partition(b":")[::2]
     return given
@@ -63,13 +66,19 @@ def _header(line: str) -> tuple[str, bytes]:
     return name.strip(), os.fsencode(value)
 
 
-def _data(given: str) -> bytes:
-    if given == "@-":
-        return sys.stdin.buffer.read()
+def _data(given: str, *, is_form: bool) -> bytes:
     if not given.startswith("@"):
         return os.fsencode(given)
+    content = _read(given[1:])
+    # What an editor adds would become part of the first name and the last value.
+    return content.removeprefix(BOM_UTF8).rstrip(b"\r\n") if is_form else content
+
+
+def _read(path: str) -> bytes:
+    if path == "-":
+        return sys.stdin.buffer.read()
     try:
-        with open(given[1:], "rb") as file:
+        with open(path, "rb") as file:
             return file.read()
     except OSError as error:
-        raise UsageError(f"-d cannot read {given[1:]}: {error.strerror}") from None
+        raise UsageError(f"-d cannot read {path}: {error.strerror}") from None
