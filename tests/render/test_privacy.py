@@ -52,17 +52,28 @@ def test_a_script_made_for_one_user_is_not_run_for_the_next(site, origin):
         assert f"is-{user}" in site.render(body="<script src=/me.js></script>", cookies={"u": user})
 
 
-def test_a_reused_tab_keeps_nothing_of_the_page_before(site, origin):
+@pytest.mark.parametrize("frame", ["", "<iframe></iframe>"])
+def test_a_reused_tab_keeps_nothing_of_the_page_before(site, origin, frame):
     site.script("/lib.js", "", {"Cache-Control": "max-age=600"})
     script = """
         say('found', document.cookie, localStorage.length, sessionStorage.length, name, 'end');
         function litter() { document.cookie = 'a=1'; localStorage.a = sessionStorage.a = name = 1 }
         litter();
-        onpagehide = litter;
+        onpagehide = onbeforeunload = document.onvisibilitychange = litter;
     """
     for _ in range(3):
-        assert "found--0-0--end" in site.render(script, "<script src=/lib.js></script>", ttl=0)
+        assert "found--0-0--end" in site.render(
+            script, f"{frame}<script src=/lib.js></script>", ttl=0
+        )
     assert origin.count("/lib.js") == 1  # So it was the same tab.
+
+
+def test_a_page_that_is_over_does_not_run_on(site, origin):
+    site.render("setInterval(() => (document.cookie = 'old=1', fetch('/beat')), 1)")
+    beats = origin.count("/beat")
+    url = site.page("setTimeout(() => say('found', document.cookie, 'end'), 200)", path="/next")
+    assert "found--end" in fetchonce.fetch(url, render=True).text
+    assert origin.count("/beat") <= beats + 6  # Those that were under way.
 
 
 def test_another_origins_data_stays_closed_to_the_page(site, other_site):

@@ -44,7 +44,7 @@ LATE = {
     "database": "indexedDB.open('db').onsuccess = done",
     "coming into view": "new IntersectionObserver(([e]) => e.isIntersecting && done())"
     ".observe(document.querySelector('p'))",
-    "layout": "document.querySelector('p').offsetWidth > 500 && done()",
+    "layout": "document.querySelector('p').offsetWidth > 1000 && done()",
     "dialogs": "alert('a'); confirm('b'); prompt('c'); print(); onbeforeunload = () => 'd'; done()",
     "pop-up": "open('/slow'); close(); done()",
     "download": "Object.assign(document.createElement('a'), {href: 'data:,x', download: 'x'})"
@@ -65,7 +65,7 @@ def test_what_a_page_is_about_to_do_is_waited_for(site, origin, script):
     origin.route("/slow", slow)
     site.script("/worker.js", "fetch('/slow').then(() => postMessage(1))")
     source = f"function done() {{ say('all', 'done') }}; {script}"
-    assert "all-done" in site.render(source, "<p>text</p>", **NO_HURRY)
+    assert "all-done" in site.render(source, "<p style='margin-top: 1500px'>text</p>", **NO_HURRY)
 
 
 def test_pages_that_never_rest_end_with_their_late_text(site, origin):

@@ -252,8 +252,9 @@ def _cert(value: object) -> Certificate:
 
 def _pair(value: object) -> tuple[object, object]:
     """Two values, or one that stands for both."""
-    is_pair = isinstance(value, tuple | list) and len(value) == 2
-    return tuple(value) if is_pair else (value, value)  # type: ignore[arg-type]
+    if isinstance(value, tuple | list) and len(value) == 2:
+        return value[0], value[1]
+    return value, value
 
 
 _CACHE_PARSERS: dict[str, Callable[[object], object]] = {

@@ -75,8 +75,11 @@ def rendered(page: Reply, html: str, max_body: float) -> Reply:
     )
 
 
+def with_fragment(url: Url) -> str:
+    return f"{url.href}#{url.fragment}" if url.fragment else url.href
+
+
 def moved(page: Reply, target: Url) -> Reply:
     """A page that sends the browser on counts as a redirect, and so each hop is cached."""
     headers = page.headers.without(_OF_THE_SOURCE | {"refresh"})
-    location = target.href + (f"#{target.fragment}" if target.fragment else "")
-    return Reply(302, headers.replacing([("Location", location)]), b"", "Found")
+    return Reply(302, headers.replacing([("Location", with_fragment(target))]), b"", "Found")

@@ -34,6 +34,10 @@ class Activity:
         self._awaited: dict[str, tuple[str, float]] = {}
         """Each request's address, and until when it is waited for."""
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._awaited and max(self._answered.values(), default=0) < _POLLING_REPEATS
+
     def began(self, request: str, url: str, now: float) -> None:
         address = url.partition("?")[0]
         self._awaited[request] = address, now + self._request_seconds

@@ -8,11 +8,15 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from fetchonce.core.urls import Url
 from fetchonce.net.browser.chromium import NO_PROXY, Chromium
 from fetchonce.net.browser.devtools import CRASHED, Listener, Message, Refused, Session
+from fetchonce.net.browser.documents import with_fragment
 
 _STORAGE = "local_storage,indexeddb,cache_storage,file_systems"
-_WIDTH, _HEIGHT = 1366, 2000
+_VIEWPORT = {"width": 1366, "height": 2000, "deviceScaleFactor": 1, "mobile": False}
+_WINDOW_PIXELS = 100
+"""Pages see the viewport, but only the window is drawn."""
 
 
 @cache
@@ -34,6 +38,8 @@ class Tab:
         self.host = ""
         self.pages = 0
         self.is_reusable = True
+        self.is_at_rest = False
+        """Whether its page was left still, with no request under way."""
         self._context = context
         self._origins: set[str] = set()
         self._has_loaded = asyncio.Event()
@@ -54,14 +60,15 @@ class Tab:
             url="about:blank",
             browserContextId=context,
             newWindow=True,
-            width=_WIDTH,
-            height=_HEIGHT,
+            width=_WINDOW_PIXELS,
+            height=_WINDOW_PIXELS,
         )
         attached = await root.ask("Target.attachToTarget", targetId=made["targetId"], flatten=True)
         session = chromium.connection.session(attached["sessionId"])
         tab = cls(chromium, owner, context, made["targetId"], session)
         for domain in ("Inspector", "Page", "Runtime", "Fetch"):
             session.tell(f"{domain}.enable")
+        session.tell("Emulation.setDeviceMetricsOverride", dontSetVisibleSize=True, **_VIEWPORT)
         session.tell("Network.enable", maxTotalBufferSize=1, maxResourceBufferSize=1)
         await session.ask("Page.addScriptToEvaluateOnNewDocument", source=script("watch.js"))
         return tab
@@ -107,11 +114,23 @@ class Tab:
             raise Refused(str(outcome["result"].get("description", "")).partition("\n")[0][:200])
         return outcome["result"].get("value")
 
-    async def wipe(self) -> None:
-        """End the page, and then remove all that it has left behind."""
+    async def go_to(self, url: Url) -> str | None:
+        """Gives the browser's error, if there is one."""
+        if url.fragment:  # From the same address, the page before would only be scrolled.
+            await self._go_blank()
+        return (await self.session.ask("Page.navigate", url=with_fragment(url))).get("errorText")
+
+    async def _go_blank(self) -> None:
         self._has_loaded.clear()
         await self.session.ask("Page.navigate", url="about:blank")
         await self._has_loaded.wait()
+
+    async def wipe(self) -> None:
+        """End the page, and then remove all that it has left behind."""
+        has_stopped = await self.call(self.top_frame, "() => __fetchonce.end()")
+        # Leaving costs a fifth of a page's time, so it is saved for pages that may go on.
+        if not (has_stopped and self.is_at_rest) or len(self.worlds) > 1:
+            await self._go_blank()
         for origin in self._origins:
             if origin.startswith("http"):
                 self.session.tell(

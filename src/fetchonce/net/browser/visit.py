@@ -57,6 +57,7 @@ class Visit:
             return self._traffic.outcome or await self._read(deadline + _READ_SECONDS)
         finally:
             tab.listener = None
+            tab.is_at_rest = bool(self._report and self._report.is_still and self._activity.is_idle)
             for request in self._requests:
                 request.cancel()
 
@@ -71,10 +72,8 @@ class Visit:
         session.tell("Emulation.setUserAgentOverride", userAgent=agent, acceptLanguage=languages)
         session.tell("Network.setCacheDisabled", cacheDisabled=self._step.options.refresh)
         await cookies.hand_in(session, request)
-        fragment = f"#{request.url.fragment}" if request.url.fragment else ""
-        opened = await session.ask("Page.navigate", url=request.url.href + fragment)
-        if "errorText" in opened and self._traffic.outcome is None:
-            raise Refused(opened["errorText"])
+        if (error := await self._tab.go_to(request.url)) and self._traffic.outcome is None:
+            raise Refused(error)
 
     async def _check_selector(self) -> None:
         tab = self._tab

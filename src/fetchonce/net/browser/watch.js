@@ -5,10 +5,12 @@
   const TICK_MS = 4;
   const QUIET_TICKS = 3;
   const UNSEEN_WORK_MS = 1000;
+  const HIDDEN = ":root { display: none !important }";
   const now = performance.now.bind(performance);
   const later = setTimeout.bind(window);
   const cancel = clearTimeout.bind(window);
   const { apply, construct, getOwnPropertyDescriptor, defineProperty } = Reflect;
+  const stopLoading = stop.bind(window);
   const Deferred = Promise;
   const entries = performance.getEntriesByType.bind(performance);
   const timing = () => entries("navigation")[0];
@@ -34,11 +36,13 @@
 
   // When each timer is due, by its kind and id.
   const due = new Map();
+  let isOver = false;
 
   function watchTimers(kind, start, stop, repeats) {
     intercept(window, start, ([callback, ...rest], proceed) => {
       const delay = (kind === "timer" && Number(rest[0])) || 0;
       function fire(...values) {
+        if (isOver) return window[stop](id);
         if (repeats) due.set(kind + id, now() + delay);
         else due.delete(kind + id);
         return typeof callback === "function" ? apply(callback, this, values) : (0, eval)(callback);
@@ -69,7 +73,7 @@
 
   // Layout is half the cost of a page, so it is put off until a script could see the difference.
   const veil = new CSSStyleSheet();
-  veil.replaceSync(":root { display: none !important }");
+  veil.replaceSync(HIDDEN);
   if (window === top) document.adoptedStyleSheets = [veil];
   let isLaidOut = false;
   function layOut() {
@@ -107,15 +111,6 @@
   watchRoot(document);
   intercept(Element.prototype, "attachShadow", (given, proceed) => watchRoot(proceed(...given)));
 
-  // A tab serves many pages, and these are all that the browser can't clear from outside.
-  if (window === top && !document.referrer) {
-    if (timing()?.type !== "reload") {
-      window.name = "";
-      try {
-        sessionStorage.clear();
-      } catch {} // A sandboxed page has none.
-    }
-  }
   // A service worker would outlive the page, and answer for the next one.
   intercept(window.ServiceWorkerContainer?.prototype, "register", () => new Deferred(() => {}));
   intercept(window, "open", () => null);
@@ -161,5 +156,20 @@
     });
   }
 
-  defineProperty(window, "__fetchonce", { value: Object.freeze({ report, reportWhenStill }) });
+  // These listeners come first, so a page that is over does not learn that it is being left.
+  for (const name of ["beforeunload", "pagehide", "unload", "visibilitychange"]) {
+    addEventListener(name, (event) => isOver && event.stopImmediatePropagation(), true);
+  }
+
+  /** Stops the page, and clears what the browser can't from outside. False if a part may go on. */
+  function end() {
+    isOver = true;
+    stopLoading();
+    veil.replaceSync(HIDDEN);
+    window.name = "";
+    sessionStorage.clear();
+    return unseenWork === undefined;
+  }
+
+  defineProperty(window, "__fetchonce", { value: Object.freeze({ report, reportWhenStill, end }) });
 })();
