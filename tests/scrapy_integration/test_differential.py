@@ -18,8 +18,8 @@ HTML = {"Content-Type": "text/html; charset=utf-8"}
 # Why some callbacks of a spider cannot be replayed. All those of the other spiders must be.
 LIVE = {
     "search-form": {"response_not_cached"},
-    "awaits": {"outside_input"},
-    "engine": {"outside_input"},
+    "awaits": {"outside_world"},
+    "engine": {"outside_world"},
     "counts": {"changed_state"},
     "global": {"changed_state"},
     "numbers": {"opaque_state"},

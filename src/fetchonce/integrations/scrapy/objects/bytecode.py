@@ -19,6 +19,8 @@ class Usage:
     """What one function, with those inside it, refers to."""
 
     attributes: set[str] = field(default_factory=set)
+    of_others: set[str] = field(default_factory=set)
+    """The attributes that it reads from anything but `self`, or the `other` of a comparison."""
     prefixes: set[str] = field(default_factory=set)
     """How the attributes begin whose names it computes. The empty one stands for any."""
     globals: set[str] = field(default_factory=set)
@@ -29,6 +31,7 @@ class Usage:
 
     def include(self, other: Usage) -> None:
         self.attributes |= other.attributes
+        self.of_others |= other.of_others
         self.prefixes |= other.prefixes
         self.globals |= other.globals
         self.imports |= other.imports
@@ -49,6 +52,9 @@ def usage_of(code: CodeType) -> Usage:
             usage.globals.add(name)
         else:
             usage.attributes.add(name)
+            owner = instructions[place - 1].argval
+            if instruction.opname != "STORE_ATTR" and owner not in ("self", "other"):
+                usage.of_others.add(name)
         if name in _ANY_NAME:
             usage.prefixes.add("")
         elif name in _BY_NAME:

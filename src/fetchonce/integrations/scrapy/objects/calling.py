@@ -103,4 +103,4 @@ class Call:
         return self._failure is None
 
     def _note_download(self) -> None:
-        self._failure = Unreplayable("outside_input", "it awaits other pages")
+        self._failure = Unreplayable("outside_world", "it awaits other pages")

@@ -7,7 +7,7 @@ Reason = Literal[
     "changed_state",
     "opaque_state",
     "large_state",
-    "outside_input",
+    "outside_world",
     "unstorable",
     "long_output",
     "dont_cache_object",

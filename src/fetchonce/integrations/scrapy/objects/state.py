@@ -11,6 +11,7 @@ import builtins
 import functools
 import logging
 import operator
+import os
 import types
 from collections.abc import Callable, Collection, Mapping
 from hashlib import sha256
@@ -25,6 +26,7 @@ from fetchonce.integrations.scrapy.objects.anatomy import Layout, Leaf, type_nam
 from fetchonce.integrations.scrapy.objects.bytecode import Usage, usage_of
 from fetchonce.integrations.scrapy.objects.codec import Encoder, Node, are_same, dump
 from fetchonce.integrations.scrapy.objects.errors import Unreplayable
+from fetchonce.integrations.scrapy.objects.outside import Outside
 
 if TYPE_CHECKING:
     from scrapy import Spider
@@ -35,16 +37,11 @@ MAX_VALUES = 200_000
 """Past this, comparing the state before and after each page costs more than parsing does."""
 
 _MISSING = object()
-_CLIENTS = (
-    *("requests", "httpx", "httpx2", "aiohttp", "urllib3", "urllib.request", "http.client"),
-    *("curl_cffi", "treq", "fetchonce"),
-)
 # What leads from `self.crawler` to the rest of the crawl. Its settings are part of the key.
 _OF_THE_CRAWL = frozenset(
     {"engine", "signals", "stop", "stop_async", "get_value", "get_stats", "get_addon"}
     | {"get_extension", "get_item_pipeline", "get_spider_middleware", "get_downloader_middleware"}
 )
-_UNTRACEABLE = frozenset({"import_module", "__import__", "load_object", "globals", "urlopen"})
 _CRAWL_PARTS = (Crawler, StatsCollector)
 _NOT_DATA = (
     *(BaseSettings, logging.Logger, logging.LoggerAdapter),
@@ -82,6 +79,7 @@ class State(Encoder):
         self.attributes: set[str] = {"cache_object_version"}
         """The names that are watched on the spider, and on the project's classes and modules."""
         self._has_crawl = False
+        self._outside = Outside()
         self._spider_classes = type(spider).__mro__[:-1]
         self._namespaces: list[Mapping[str, Any]] = [
             vars(owner) for owner in (spider, *self._spider_classes)
@@ -95,15 +93,19 @@ class State(Encoder):
         self._values: list[object] = []
         self._nodes: list[Node] = []
 
-        self._nodes.append(self.encode(callback))
-        self._follow_attributes()
+        try:
+            self._nodes.append(self.encode(callback))
+            self._follow_attributes()
+        finally:  # This names the cause better than a value that could not be compared.
+            self._outside.names |= self.usage.of_others
+            self._outside.refuse()
+        if self._outside.reads_environment:
+            self._nodes.append(sorted(os.environ.items()))
         self._cell_values = list(map(_contents, self._cells))
         self._sizes = list(map(len, self._views))
         self._members = list(chain.from_iterable(self._views))
         if self._has_crawl and (used := self.usage.attributes & _OF_THE_CRAWL):
-            raise Unreplayable("outside_input", f"it uses the crawler's {min(used)}")
-        if used := (self.usage.attributes | self.usage.globals) & _UNTRACEABLE:
-            raise Unreplayable("outside_input", f"it calls {min(used)}")
+            raise Unreplayable("outside_world", f"it uses the crawler's {min(used)}")
         self.digest = sha256(
             dump([sources.digest(self._modules), self._nodes, self.table])
         ).digest()
@@ -147,6 +149,7 @@ class State(Encoder):
                 raise Unreplayable("opaque_state", f"it uses `{name}`, and {error}") from None
 
     def encode(self, value: Any) -> Node:
+        self._outside.modules.add(type(value).__module__)
         if type(value) is types.MethodType and value.__self__ is self.spider:
             self.attributes.add(value.__name__)
             return ["method", self.encode(value.__func__)]
@@ -175,6 +178,11 @@ class State(Encoder):
         self._has_crawl |= isinstance(value, _CRAWL_PARTS)
         if isinstance(value, _CRAWL_PARTS + _NOT_DATA):
             return ["ignored"]
+        if value is os.environ:
+            self._outside.names.add("environ")
+            return ["environ"]
+        if cls is types.BuiltinFunctionType:
+            self._outside.names.add(value.__name__)
         if cls is types.MappingProxyType:
             return ["proxy", self.encode(dict(value))]
         if isinstance(value, type):
@@ -214,12 +222,16 @@ class State(Encoder):
                 is_method = isinstance(member, types.FunctionType) and name != "__hash__"
                 if is_method or not name.startswith("_"):
                     self._watch(space, name)
+            self.encode_all(
+                f.default_factory for f in space.get("__pydantic_fields__", {}).values()
+            )
         return [type_name(cls)]
 
     def _describe_function(self, function: types.FunctionType) -> list[Node]:
         code, space = function.__code__, function.__globals__
         name = [function.__module__, function.__qualname__]
         if not self._is_own(space.get("__name__")):
+            self._outside.names.add(function.__name__)
             owner = function.__qualname__.rpartition(".")[0]
             if any(owner == cls.__qualname__ for cls in self._spider_classes):
                 self.attributes |= usage_of(code).attributes
@@ -233,8 +245,9 @@ class State(Encoder):
             self._is_own(module)
         for variable in sorted(usage.globals):
             self._watch(space, variable)
-            if isinstance(builtin := vars(builtins).get(variable), type):
-                self.encode(builtin)  # An output may hold it, as in `defaultdict(list)`.
+            if variable not in space:
+                # An output may hold a built-in, as in `defaultdict(list)`.
+                self.encode(vars(builtins).get(variable))
         cells = function.__closure__ or ()
         self._cells += cells
         held = [function.__defaults__, function.__kwdefaults__, *map(_contents, cells)]
@@ -242,10 +255,8 @@ class State(Encoder):
 
     def _is_own(self, module: Any) -> bool:
         """Notes that the module is used."""
-        if f"{module}.".startswith(tuple(f"{client}." for client in _CLIENTS)):
-            raise Unreplayable("outside_input", f"it may fetch pages itself, with {module}")
-        if is_own := self._sources.is_own(module):
-            self._modules.add(module)
+        is_own = self._sources.is_own(module)
+        (self._modules if is_own else self._outside.modules).add(module)
         return is_own
 
 
