@@ -79,3 +79,10 @@ def test_comments_and_the_way_of_running_do_not_count_but_a_version_does(run, tm
     edit(tmp_path / "project/spider.py", "    def parse", "\n    # A comment.\n    def parse")
     assert run("-sLOG_LEVEL=INFO", "-sCONCURRENT_REQUESTS=2") == (words, True)
     assert run("-acache_object_version=2") == (words, False)
+
+
+def test_the_command_refuses_a_bad_setting_in_one_line(run, tmp_path):
+    line = [sys.executable, "-B", "-m", "scrapy", "crawl", "words", "-sFETCHONCE_TTL=soon"]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "FETCHONCE_ settings: ttl cannot be 'soon'" in done.stderr

@@ -16,11 +16,30 @@ from fetchonce.integrations.bridge.tls import Tls
 if TYPE_CHECKING:
     from scrapy import Request
     from scrapy.crawler import Crawler
+    from scrapy.settings import BaseSettings
 
 
 _PREFIX = "FETCHONCE_"
 _OBJECT_TTL_SECONDS = 21600
 _KEY_HOOKS = ("get_request_key", "httpcache_get_request_key")
+
+
+def read_settings(settings: BaseSettings) -> tuple[Bridge, MaxAge]:
+    """The cache, and the ttl of pages under the object cache. Raises `UsageError`."""
+    given = {
+        name.removeprefix(_PREFIX).lower(): settings[name]
+        for name in settings
+        if isinstance(name, str) and name.startswith(_PREFIX)
+    }
+    if settings["MOKESKIN_HOST"]:
+        from fetchonce.integrations.scrapy.mokeskin import open_mokeskin
+
+        given["cache"] = open_mokeskin(settings)
+    object_ttl = _object_ttl(settings.get("MOKESKIN_TTL", _OBJECT_TTL_SECONDS), "MOKESKIN_TTL")
+    try:
+        return Bridge(given), object_ttl
+    except UsageError as error:
+        raise UsageError(f"in the {_PREFIX} settings: {error}") from None
 
 
 class Configuration:
@@ -29,23 +48,9 @@ class Configuration:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         settings = crawler.settings
-        given = {
-            name.removeprefix(_PREFIX).lower(): value
-            for name, value in settings.items()
-            if isinstance(name, str) and name.startswith(_PREFIX)
-        }
-        if settings["MOKESKIN_HOST"]:
-            from fetchonce.integrations.scrapy.mokeskin import open_mokeskin
-
-            given["cache"] = open_mokeskin(settings)
-        try:
-            self._bridge = Bridge(given)
-        except UsageError as error:
-            raise UsageError(f"in the {_PREFIX} settings: {error}") from None
+        self._bridge, self._object_ttl = read_settings(settings)
         self._tls = Tls(settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"), None)
         self._max_bytes = settings.getint("DOWNLOAD_MAXSIZE")
-        ttl = settings.get("MOKESKIN_TTL", _OBJECT_TTL_SECONDS)
-        self._object_ttl = _object_ttl(ttl, "MOKESKIN_TTL")
 
     def for_request(self, request: Request) -> Terms:
         """Its options are the request's own, and the caller may change them."""

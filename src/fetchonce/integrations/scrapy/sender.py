@@ -8,7 +8,7 @@ from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.asyncio import run_in_thread, sleep
 from scrapy.utils.defer import deferred_from_coro
 
-from fetchonce import log
+from fetchonce.client.background import quiet_refresh
 from fetchonce.client.driver import AsyncSender, run_async
 from fetchonce.client.senders import ASYNC_SENDER
 from fetchonce.core.errors import NetworkError
@@ -76,9 +76,8 @@ class EngineSender(AsyncSender):
 
     async def _refresh(self, step: Background, gateway: Gateway) -> None:
         try:
-            await run_async(step.flow, gateway, self)
-        except Exception as error:  # Nobody is waiting for it, and the stale copy stays.
-            log.debug(f"a refresh in the background failed: {type(error).__name__}")
+            with quiet_refresh():
+                await run_async(step.flow, gateway, self)
         finally:
             self._refreshing.discard(step.key)
 
