@@ -1,11 +1,13 @@
 """What passes through each of Crawlee's clients, and through one that we know nothing about."""
 
 import gzip
+import random
 import ssl
 import zlib
 
 import brotli
 import httpx2
+import impit
 import pytest
 import trustme
 from crawlee import Request
@@ -67,6 +69,27 @@ def test_a_body_is_decoded_exactly_once(caller, origin, client_class, coding, en
         assert "content-encoding" not in response.headers
         assert response.headers["content-length"] == str(len(BODY))
     assert fetchonce.fetch(url, offline=True).content == BODY
+
+
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize(("coding", "compress"), [("gzip", gzip.compress), ("br", brotli.compress)])
+def test_a_compressed_body_that_was_cut_off_is_not_stored(
+    caller, origin, client_class, coding, compress, streams
+):
+    body = random.Random(0).randbytes(20_000).hex().encode()
+    whole, headers = compress(body), {"Content-Encoding": coding}
+    url = origin.sequence("/", Answer(whole[:9000], 200, headers), Answer(whole, 200, headers))
+    client = caller(client_class(), ttl="1h")
+
+    async def read():
+        if not streams:
+            return await (await client.client.send_request(url)).read()
+        async with client.client.stream(url) as response:
+            return await response.read()
+
+    with pytest.raises((fetchonce.Error, impit.RemoteProtocolError)):
+        client.run(read())
+    assert (client.run(read()), client.run(read()), origin.count()) == (body, body, 2)
 
 
 def test_repeated_headers_and_cookies_are_replayed(caller, origin, client_class):

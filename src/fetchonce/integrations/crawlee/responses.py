@@ -8,12 +8,43 @@ from typing import TYPE_CHECKING
 
 from crawlee import HttpHeaders
 
+from fetchonce.core.decoding import Decoder, decode
+from fetchonce.core.units import FOREVER
+
 if TYPE_CHECKING:
     from crawlee.http_clients import HttpResponse
 
+    from fetchonce.core.headers import Headers
     from fetchonce.core.response import Response
 
 _CHUNK_BYTES = 1 << 16
+
+
+class DecodingResponse:
+    """The response of a client that was told not to decode, as if it had done so strictly."""
+
+    def __init__(self, encoded: HttpResponse, fields: Headers) -> None:
+        self._encoded = encoded
+        self._fields = fields
+        self.status_code = encoded.status_code
+
+    @property
+    def http_version(self) -> str:
+        return self._encoded.http_version
+
+    @property
+    def headers(self) -> HttpHeaders:
+        return self._encoded.headers
+
+    async def read(self) -> bytes:
+        return decode(self._fields, await self._encoded.read(), FOREVER)[1]
+
+    async def read_stream(self) -> AsyncIterator[bytes]:
+        decoder = Decoder(self._fields)
+        async for chunk in self._encoded.read_stream():
+            for piece in decoder.feed(chunk):
+                yield piece
+        decoder.finish()
 
 
 class CachedResponse:

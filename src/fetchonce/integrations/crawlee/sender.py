@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 from crawlee import HttpHeaders
 from crawlee.errors import SessionError
 
-from fetchonce import log
+from fetchonce.client.background import quiet_refresh
 from fetchonce.client.driver import AsyncSender, run_async
 from fetchonce.core.decoding import Decoder
 from fetchonce.core.errors import InvalidURL, NetworkError
@@ -20,7 +20,11 @@ from fetchonce.core.response import Response, StreamingResponse
 from fetchonce.core.urls import Url
 from fetchonce.integrations.bridge.hop import is_sending
 from fetchonce.integrations.crawlee import wire
-from fetchonce.integrations.crawlee.responses import ArrivingResponse, CachedResponse
+from fetchonce.integrations.crawlee.responses import (
+    ArrivingResponse,
+    CachedResponse,
+    DecodingResponse,
+)
 from fetchonce.integrations.crawlee.sessions import LentSession, set_cookie_line
 
 if TYPE_CHECKING:
@@ -99,7 +103,7 @@ class CallSender(AsyncSender):
                 await run_async(answer.finish(answer.headers, body), self.choice.gateway, self)
             release()
 
-        is_kept = answer.finish and not self.redirected_to and wire.is_decoded(answer.headers)
+        is_kept = answer.finish and not self.redirected_to and self.wire.is_decoded(answer.headers)
         limit = self.choice.options.max_body if is_kept else -1
         return ArrivingResponse(answer, self.live, store, limit)
 
@@ -145,9 +149,9 @@ class CallSender(AsyncSender):
         session = LentSession(self.session, with_cookies=uses_jar)
         lent = session if self.session or self.wire.stops_at_redirects else None
         live, loaded_url = await self._call_client(step, HttpHeaders(headers), lent)
-        self.live = live
-
         fields, status = wire.headers_of(live), live.status_code
+        reason = wire.reason_of(live)
+        self.live = live = DecodingResponse(live, fields) if self.wire.leaves_encoded else live
         if not self.wire.stops_at_redirects and _is_elsewhere(loaded_url, step.request.url):
             self.redirected_to = loaded_url
             if self.session is not None and self.wire.keeps_cookies:
@@ -161,12 +165,12 @@ class CallSender(AsyncSender):
         elif status in REDIRECTS or status == 304:
             body = b"".join([chunk async for chunk in live.read_stream()])
         else:
-            fields = Decoder(fields).stream_headers() if wire.is_decoded(fields) else fields
-            return Reply(status, fields, None, wire.reason_of(live))
-        fields, body = wire.decoded(fields, body, step.options.max_body)
+            fields = Decoder(fields).stream_headers() if self.wire.is_decoded(fields) else fields
+            return Reply(status, fields, None, reason)
+        fields, body = self.wire.decoded(fields, body, step.options.max_body)
         if self.redirected_to or len(body) > step.options.max_body:
             self.body = body  # To the flow it is a stream, which is never finished.
-        return Reply(status, fields, body if self.body is None else None, wire.reason_of(live))
+        return Reply(status, fields, body if self.body is None else None, reason)
 
     def _headers(self, step: Send) -> dict[str, str]:
         headers = {name.lower(): value for name, value in step.request.headers} | dict(step.edits)
@@ -208,9 +212,8 @@ class CallSender(AsyncSender):
 
     async def _refresh(self, step: Background, gateway: Gateway) -> None:
         try:
-            await run_async(step.flow, gateway, self)
-        except Exception as error:  # Nobody is waiting for it, and the stale copy stays.
-            log.debug(f"a refresh in the background failed: {type(error).__name__}")
+            with quiet_refresh():
+                await run_async(step.flow, gateway, self)
         finally:
             self.chores.refreshing.discard(step.key)
 

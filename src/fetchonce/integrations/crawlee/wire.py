@@ -42,6 +42,8 @@ class Wire:
         """Adds the client's own headers and credentials to a request."""
         self.options: dict[str, object] = {}
         self.stops_at_redirects = False
+        self.leaves_encoded = False
+        """Whether its responses must be read through a `DecodingResponse`."""
         self.max_redirects = MAX_REDIRECTS
         refuse_browsers(client)
         kinds = _kinds(client)
@@ -56,6 +58,24 @@ class Wire:
             if first.userinfo and first.origin == answered.origin:
                 return answered.href.replace("//", f"//{first.userinfo}@", 1)
         return answered.href
+
+    def is_decoded(self, headers: Headers) -> bool:
+        """Clients leave `Content-Encoding` in place, and differ over the less usual codings."""
+        return self.leaves_encoded or headers.get("content-encoding", "gzip") in _ALWAYS_DECODED
+
+    def decoded(self, headers: Headers, body: bytes, limit: int) -> tuple[Headers, bytes]:
+        """A body as a client gave it, decoded if it was not, with headers that describe it."""
+        if not self.is_decoded(headers):
+            try:
+                return decode(headers, body, limit)
+            except BodyTooLarge:
+                return headers, body
+            except DecodingError:
+                pass  # The client has done it.
+        if not Decoder(headers).decodes:
+            return headers, body
+        headers = Decoder(headers).stream_headers()
+        return (headers.plus([("Content-Length", str(len(body)))]) if body else headers), body
 
     def _take_over(self, client: Any, kinds: set[str], has_identity: bool) -> None:
         """Change a copy, since the caller may use the client elsewhere too."""
@@ -79,6 +99,8 @@ class Wire:
         self.options = {"verify": tls.verifies, "cert": tls.certificate}
 
         is_impit = "ImpitHttpClient" in kinds
+        if not is_impit:
+            self.leaves_encoded = _stop_decoding(settings, is_curl)
         switch = "allow_redirects" if is_curl else "follow_redirects"
         follows = client._follow_redirects if is_impit else settings.get(switch, True)
         self.options["follow_redirects"] = bool(follows)
@@ -101,6 +123,26 @@ def _kinds(client: HttpClient) -> set[str]:
     return {
         kind.__name__ for kind in type(client).__mro__ if kind.__module__.startswith("crawlee.")
     }
+
+
+def _stop_decoding(settings: dict[str, Any], is_curl: bool) -> bool:
+    """curl and httpx take some compressed bodies for whole when they were cut off."""
+    if is_curl:
+        from curl_cffi import CurlOpt
+
+        given = settings.get("curl_options") or {}
+        settings["curl_options"] = {**given, CurlOpt.HTTP_CONTENT_DECODING: 0}
+        return True
+    from httpx2._decoders import IdentityDecoder
+
+    async def leave_encoded(response: Any) -> None:
+        response._decoder = IdentityDecoder()
+
+    hooks = settings.get("event_hooks") or {}
+    if hooks.get("response"):
+        return False  # It may read the body.
+    settings["event_hooks"] = {**hooks, "response": [leave_encoded]}
+    return True
 
 
 def _stand_ins(settings: dict[str, Any], has_identity: bool) -> list[tuple[str, str]]:
@@ -144,23 +186,3 @@ def url_of(response: HttpResponse, loaded_url: str | None) -> str | None:
 
 def _native(response: HttpResponse) -> object:
     return getattr(response, "_response", None)
-
-
-def is_decoded(headers: Headers) -> bool:
-    """Clients leave `Content-Encoding` in place, and differ over the less usual codings."""
-    return headers.get("content-encoding", "gzip") in _ALWAYS_DECODED
-
-
-def decoded(headers: Headers, body: bytes, limit: int) -> tuple[Headers, bytes]:
-    """A body as a client gave it, decoded if it was not, with headers that describe it."""
-    if not is_decoded(headers):
-        try:
-            return decode(headers, body, limit)
-        except BodyTooLarge:
-            return headers, body
-        except DecodingError:
-            pass  # The client has done it.
-    if not Decoder(headers).decodes:
-        return headers, body
-    headers = Decoder(headers).stream_headers()
-    return (headers.plus([("Content-Length", str(len(body)))]) if body else headers), body
