@@ -1,5 +1,6 @@
 """Replayed cookies make a session's second run hit, and never join two sessions."""
 
+import re
 import secrets
 
 import pytest
@@ -176,3 +177,66 @@ def test_only_its_own_site_replaces_a_clients_cookie(origin, new_client):
 def test_a_change_to_a_clients_cookies_is_not_lost_in_silence():
     with pytest.raises(TypeError):
         fetchonce.Client().cookies["sid"] = "1"
+
+
+class GuardedSite:
+    """Its session begins before the login form, and every write needs the session's token."""
+
+    def __init__(self, origin, form):
+        self._origin, self._form, self._tokens = origin, form, {}
+        origin.fallback = self._answer
+
+    def _answer(self, asked):
+        session = asked.cookies.get("sid") or secrets.token_hex(16)
+        token = self._tokens.setdefault(session, secrets.token_hex(12))
+        headers = {} if "sid" in asked.cookies else {"Set-Cookie": f"sid={session}"}
+        if asked.method == "POST":
+            return Answer("", 200 if asked.form["t"] == token else 403)
+        if asked.path == "/private":
+            return Answer("", 302, {"Location": "/", **headers})
+        pages = {"/form": self._form, "/edit": '<form method="post"><input name="t" value="@">'}
+        return Answer(pages.get(asked.path, "plain").replace("@", token), 200, headers)
+
+    def token_from(self, client, path):
+        return re.search("[0-9a-f]{24}", client.fetch(self._origin.url(path)).text)[0]
+
+    def accepts(self, client, token):
+        return client.fetch(self._origin.url("/send"), "POST", data={"t": token}).ok
+
+
+FORMS = ['<input type="password"><input name="t" value="@">', '{"token": "@"}']
+
+
+@pytest.mark.parametrize("form", [*FORMS, "window.guard = '@'"])
+@pytest.mark.parametrize("start", ["/", "/private"])
+@pytest.mark.parametrize("identity", [None, "ann"])
+def test_a_token_that_was_sent_back_is_not_replayed(origin, form, start, identity):
+    site = GuardedSite(origin, form)
+    for _ in range(3):
+        with fetchonce.Client(identity=identity) as client:
+            client.fetch(origin.url(start))
+            assert site.accepts(client, site.token_from(client, "/form"))
+            client.fetch(origin.url("/orders"))
+            assert site.accepts(client, site.token_from(client, "/edit"))
+    assert origin.count("/orders") == (1 if identity else 3)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("start", ["/", "/private"])
+@pytest.mark.parametrize("identity", [None, "ann"])
+def test_two_sessions_never_get_one_login_token(origin, form, start, identity):
+    site = GuardedSite(origin, form)
+    clients = [fetchonce.Client(identity=identity) for _ in range(2)]
+    for client in clients:
+        client.fetch(origin.url(start))
+    tokens = [site.token_from(client, "/form") for client in clients]
+    assert all(map(site.accepts, clients, tokens))
+
+
+def test_a_write_that_names_a_record_leaves_its_list_stored(origin):
+    record = secrets.token_hex(12)
+    listing = origin.serve("/items", record)
+    client = fetchonce.Client(cookies={"sid": "1"})
+    client.fetch(listing)
+    client.fetch(origin.serve("/like"), "POST", json={"item_id": record})
+    assert fetchonce.fetch(listing, cookies={"sid": "1"}).from_cache

@@ -95,7 +95,7 @@ class BaseClient:
             urls, errors, arguments.pop("concurrency", None), arguments.pop("per_host", None)
         )
         # Every URL gets them, so an iterator or a file must not be used up by the first.
-        parts = {
+        parts: dict[str, Any] = {
             name: list(part) if isinstance(part, Iterator) else part
             for name, part in _take_parts(arguments).items()
         }

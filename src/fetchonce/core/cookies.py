@@ -1,7 +1,7 @@
 """The cookie rules: which cookies count in a key, and who may be handed a stored one.
 
-A hit replays `Set-Cookie`, so that a session's second run hits all the way. Four rules keep
-that from showing one user another's pages.
+A hit replays `Set-Cookie`, so that a session's second run hits all the way. Five rules keep
+that from showing one user another's pages, or breaking a login.
 
 1. A cookie counts in the key by its value, unless it is a visitor id: a long opaque value that
    a page gave to a plain GET. A 200 is never missed over a cookie that it set itself.
@@ -9,6 +9,7 @@ that from showing one user another's pages.
 3. In a process, a stored cookie is handed to one live jar, and another jar misses.
 4. The first write that sends a cookie claims it in the store. From then on, entries that hand it
    out are misses, and its other holders stop sending it.
+5. A write that sends a page's token back expires that page, since no other session can use it.
 
 A cookie is known by its mark: a hash of its site, name and value.
 """
@@ -56,7 +57,8 @@ _SIGN_IN_PATH = (
     r"|sessions?|verify|impersonate)(?=$|[/.])"
 )
 _ACCOUNT_PARAMETER = r"(?i)user.*|login|e?mail|account|name|as|code|ticket|otp"
-_TOKEN_SIGNS = (b"csrf", b"xsrf", b"authenticity_token", b"verificationtoken", b"__viewstate")
+_RECENT_PAGES = 8
+_NO_PAGES: deque[bytes] = deque(maxlen=0)
 
 
 class _Grant:
@@ -97,6 +99,8 @@ class Session:
         """See `redirects`."""
         self.borrowed: deque[str] | None = None
         """Marks of other sessions whose forms this jar was shown."""
+        self.recent = deque(maxlen=_RECENT_PAGES) if lasting else _NO_PAGES
+        """The keys of the pages that it saw last."""
         self._id = b""
 
     @property
@@ -113,6 +117,9 @@ class Session:
 
 class Carried:
     """The cookies that one request carries, sorted by rule 1."""
+
+    hides_session = False
+    """Whether `identity` stands for one of them."""
 
     def __init__(self, query: Query, header: str) -> None:
         session, options, url = query.session, query.options, query.request.url
@@ -146,6 +153,7 @@ class Carried:
             if options.ignore is not None and options.ignore(name):
                 continue
             if options.identity and trait[0] != VISITOR_ID and _is_session_like(name, value):
+                self.hides_session = True
                 if grant is None or query.mix:
                     continue
                 trait = (COOKIE, "any", name)  # A sign-in by GET: pages after it differ.
@@ -220,6 +228,8 @@ def differing_cookie(query: Query, entry: Entry, stored: set[Trait], vary: list[
 def belongs_to_another(query: Query, entry: Entry) -> Flow[bool]:
     """Rules 3 and 4: whether serving the entry would join this jar to another one's session."""
     session, carried = query.session, query.cookies
+    if entry.flags & Entry.HAS_LOGIN and carried and carried.hides_session:
+        return True  # The account is the same, but the session may not be.
     marks = {
         mark
         for mark, cookie in _handed_out(query, entry.headers).items()
@@ -289,14 +299,15 @@ def inherit_cookies(query: Query, old: Entry, headers: Headers) -> Headers:
 
 
 def session_flags(query: Query, headers: Headers, body: bytes) -> int:
-    """How closely a page is tied to the visitor id that it was fetched with or that it sets."""
-    if not (query.cookies and query.cookies.visitor_ids) and not headers.sets_cookie:
+    """How closely a page is tied to a cookie that it sets, or that its key leaves out."""
+    carried = query.cookies
+    is_a_visitors = headers.sets_cookie or (carried and carried.visitor_ids)
+    if not (is_a_visitors or (carried and carried.hides_session)):
         return 0
-    text = body[: 1 << 21].lower()
-    if b"password" in text and re.search(rb"(?:type|name)=[\"']?password", text):
-        return Entry.HAS_TOKEN | Entry.HAS_LOGIN
-    posts = b"<form" in text and re.search(rb"method=[\"']?post", text)
-    return Entry.HAS_TOKEN if posts or any(sign in text for sign in _TOKEN_SIGNS) else 0
+    from fetchonce.core.tokens import page_flags
+
+    flags = page_flags(query.request.url, headers, body)
+    return flags if is_a_visitors or flags & Entry.HAS_LOGIN else 0
 
 
 def receive(query: Query, status: int, headers: Headers, source: bytes) -> None:
@@ -383,6 +394,19 @@ def claim(query: Query) -> Flow[bool]:
             elif grant is not None:
                 grant.shared = False
     return dropped
+
+
+def expire_spent_pages(query: Query, now: float) -> Flow[None]:
+    """Rule 5, after a write."""
+    keys = set(query.session.recent)
+    if keys and (query.cookies or submits_login(query)):
+        from fetchonce.core.tokens import holds_any, sent_tokens
+
+        tokens = sent_tokens(query, _is_opaque)
+        for key in keys if tokens else ():
+            entry = yield ("load", key, 0.0)
+            if entry is not None and not entry.expired and holds_any(entry, tokens):
+                yield ("expire", key, now)
 
 
 def begin_write(query: Query) -> dict[str, str]:

@@ -93,6 +93,7 @@ def stored_response(query: Query, entry: Entry, status: CacheStatus, now: float)
         entry.fetched_at,
     )
     response.key = entry.key
+    query.session.recent.append(entry.key)
     if entry.flags & Entry.RECEIPT:
         response.is_receipt = True
     return response

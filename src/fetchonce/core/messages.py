@@ -88,7 +88,7 @@ class Entry:
     HAS_TOKEN = 2
     """The body has a form or token that works only in the session that fetched it."""
     HAS_LOGIN = 4
-    """The body has a password field."""
+    """The body has a password field, or is nothing but a token."""
     PRIVATE = 8
     """It was fetched with credentials."""
     RENDERED = 16

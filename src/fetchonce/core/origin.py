@@ -100,6 +100,7 @@ def write(query: Query) -> Flow[Response]:
     cookies.receive(query, reply.status, reply.headers, query.key)
     if is_write:
         cookies.end_write(query, mixes, reply.status, reply.headers)
+        yield from cookies.expire_spent_pages(query, now)
     response = _live_response(query, reply, "bypass", now)
     if request.method not in SAFE_METHODS and reply.status < 400:
         yield from _expire(query, reply, response, now)
@@ -171,6 +172,7 @@ def _store(query: Query, response: Response, entry: Entry, old: Entry | None) ->
     if old and old.key != entry.key and (old.key == query.key or query.policy.follows_http):
         yield ("delete", old.key)  # It would still be found first.
     response.key = entry.key
+    query.session.recent.append(entry.key)
 
 
 def _live_response(query: Query, reply: Reply, status: CacheStatus, now: float) -> Response:
