@@ -11,6 +11,7 @@ from fetchonce.core.headers import Headers
 from fetchonce.core.messages import Entry
 from fetchonce.core.store import MAX_VARIANTS, RESERVATION_SECONDS
 from fetchonce.core.units import FOREVER, HOUR
+from fetchonce.store.turns import COLD_START_SECONDS
 
 FIELDS = sorted(set(Entry.__slots__) - {"headers", "payload"})
 
@@ -108,8 +109,15 @@ def test_a_turn_is_refused_until_it_is_near_and_leaves_no_debt(store):
     assert store.take_turn("a.localhost", HOUR)[0]
     for _ in range(3):
         is_granted, wait = store.take_turn("a.localhost", HOUR)
-        assert not is_granted and HOUR / 2 < wait <= HOUR
+        assert not is_granted and HOUR / 2 < wait < HOUR + 1
     assert store.take_turn("b.localhost", HOUR)[0]
+
+
+def test_the_first_turn_leaves_room_for_a_late_request(store):
+    start = time.monotonic()
+    store.take_turn("a.localhost", HOUR)
+    wait = store.take_turn("a.localhost", HOUR)[1]
+    assert time.monotonic() + wait > start + HOUR + COLD_START_SECONDS - 0.001
 
 
 def test_turns_are_granted_no_faster_than_the_interval(store):

@@ -23,7 +23,7 @@ MAX_HOLD_OFF = HOUR
 """One stray `Retry-After` must not lock a host out for days."""
 _FIRST_BACKOFF, _MAX_BACKOFF = 0.5, 30.0
 # Requests reach the server a little unevenly, and it must never count more than the rate.
-_RATE_MARGIN = 1.01
+_RATE_MARGIN = 1.02
 
 
 def send(

@@ -5,20 +5,23 @@ from __future__ import annotations
 from fetchonce.core.store import RESERVATION_SECONDS
 from fetchonce.store.redis_layout import HELD_OFF, TURN
 from fetchonce.store.redis_link import RedisLink, Script
+from fetchonce.store.turns import COLD_START_SECONDS
 
 # `turns.next_turn`, in microseconds. The key outlives the longest interval that was asked of it.
 _TAKE_TURN = Script(f"""
 local name, interval, ahead = ARGV[1], tonumber(ARGV[2]), {RESERVATION_SECONDS * 1e6:.0f}
 local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
-local last, turn = tonumber(redis.call('GET', name)), now
-if last and last <= now + 2 * ahead then turn = math.max(now, last + interval) end
+local last, turn, slack = tonumber(redis.call('GET', name)), now, {COLD_START_SECONDS * 1e6:.0f}
+if last and last - 2 * ahead <= now and now <= last + interval + 2 * ahead then
+  turn, slack = math.max(now, last + interval), 0
+end
 local keep = math.max(redis.call('PTTL', name), math.ceil((interval + 2 * ahead) / 1000))
 if turn - now > ahead then
   redis.call('PEXPIRE', name, keep)
   return {{0, turn - now}}
 end
-redis.call('SET', name, string.format('%.0f', turn), 'PX', keep)
+redis.call('SET', name, string.format('%.0f', turn + slack), 'PX', keep)
 return {{1, turn - now}}
 """)
 _HOLD_OFF = Script("""

@@ -174,9 +174,9 @@ class SQLiteStore:
 
         def write(connection: Connection) -> tuple[bool, float]:
             now = time.time()
-            is_granted, turn = next_turn(notes.read_in(connection, name, now), interval, now)
+            is_granted, turn, last = next_turn(notes.read_in(connection, name, now), interval, now)
             if is_granted:
-                notes.write_in(connection, name, turn, turn + interval + WRITE_MEMORY_SECONDS)
+                notes.write_in(connection, name, last, last + interval + WRITE_MEMORY_SECONDS)
             return is_granted, turn
 
         is_granted, turn = self.database.write(write)

@@ -7,15 +7,17 @@ import time
 from fetchonce.core.store import RESERVATION_SECONDS
 from fetchonce.store.forks import ForkSafeLock
 
+COLD_START_SECONDS = 0.025
+"""A request after a pause arrives late, over a new connection, and would crowd the next ones."""
 
-def next_turn(last: float | None, interval: float, now: float) -> tuple[bool, float]:
-    """Whether the turn after the one at `last` is near enough to grant, and its time."""
-    if last is None:
-        return True, now
-    if last > now + 2 * RESERVATION_SECONDS:
-        return True, now  # The clock was set back.
+
+def next_turn(last: float | None, interval: float, now: float) -> tuple[bool, float, float]:
+    """Whether the turn after `last` is near enough to grant, its time, and the next `last`."""
+    leeway = 2 * RESERVATION_SECONDS
+    if last is None or not last - leeway <= now <= last + interval + leeway:
+        return True, now, now + COLD_START_SECONDS  # A pause, or the clock was set back.
     turn = max(now, last + interval)
-    return turn - now <= RESERVATION_SECONDS, turn
+    return turn - now <= RESERVATION_SECONDS, turn, turn
 
 
 class LocalTurns:
@@ -31,9 +33,9 @@ class LocalTurns:
     def take_turn(self, host: str, interval: float) -> tuple[bool, float]:
         with self._lock:
             now = time.monotonic()
-            is_granted, turn = next_turn(self._last.get(host), interval, now)
+            is_granted, turn, last = next_turn(self._last.get(host), interval, now)
             if is_granted:
-                self._remember(self._last, host, turn)
+                self._remember(self._last, host, last)
             return is_granted, turn - now
 
     def hold_off(self, host: str, seconds: float) -> None:
