@@ -220,6 +220,14 @@ def adds_to_its_class(self, response):
     yield {"seen": True}
 
 
+def counts_its_calls(self, response):
+    counts_its_calls.calls += 1
+    yield {"calls": counts_its_calls.calls}
+
+
+counts_its_calls.calls = 0
+
+
 def call(self, response, then):
     return then()
 
@@ -246,6 +254,7 @@ def closes(self, response):
         (lambda self, response: {"n": len(self.table)}, "large_state"),
         (lambda self, response: {"was": setattr(self, "done", True)}, "changed_state"),
         (adds_to_its_class, "changed_state"),
+        (counts_its_calls, "changed_state"),
         (closes, "raised"),
     ],
 )

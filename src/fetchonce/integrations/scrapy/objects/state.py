@@ -248,6 +248,7 @@ class State(Encoder):
             if variable not in space:
                 # An output may hold a built-in, as in `defaultdict(list)`.
                 self.encode(vars(builtins).get(variable))
+        self._namespaces.append(vars(function))
         cells = function.__closure__ or ()
         self._cells += cells
         held = [function.__defaults__, function.__kwdefaults__, *map(_contents, cells)]
