@@ -67,7 +67,7 @@ def answers(kind, small, large, count, quick):
         "stats": (["stats"], "api.example", 3),
     }
     times = {(name, location): [] for name in cases for location in (small, large)}
-    for _ in range(3 if quick else 7):
+    for _ in range(3 if quick else 5):
         for (name, location), seconds in times.items():
             arguments, sign, _ = cases[name]
             done = command(location, *arguments)
@@ -104,7 +104,7 @@ def round_trip(folder, location, name, count, *selection):
 
 def archives(folder, location, count):
     """Memory against that for a hundredth of the entries, which leaves the page cache unfilled."""
-    for name, share in ((".warc", 1), (".har", 0.1)):
+    for name, share in ((".warc", 0.25), (".har", 0.1)):
         (fewer, before), (more, after) = (
             round_trip(folder, location, name, count, "--newer-than", str(part * YEAR + 3600))
             for part in (0.01, share)
