@@ -240,3 +240,26 @@ def test_a_write_that_names_a_record_leaves_its_list_stored(origin):
     client.fetch(listing)
     client.fetch(origin.serve("/like"), "POST", json={"item_id": record})
     assert fetchonce.fetch(listing, cookies={"sid": "1"}).from_cache
+
+
+@pytest.mark.parametrize("identity", [None, "ann"])
+def test_a_link_that_logs_out_is_followed_on_every_run(origin, new_client, identity):
+    site = Site(origin)
+    logout = origin.route("/logout", lambda asked: site.accounts.pop(asked.cookies["sid"]))
+    for _ in range(2):
+        with new_client(identity=identity) as client:
+            client.fetch(site.login)
+            assert site.sign_in(client, "ann") == "ann"
+            client.fetch(logout)
+            assert (client.fetch(site.me).text, site.accounts) == ("nobody", {})
+
+
+def test_pages_after_a_failed_login_are_not_the_accounts(origin):
+    site = Site(origin)
+    accept = origin.routes["/login"]
+    origin.route("/login", lambda a: redirect("/sorry") if b"typo" in a.body else accept(a))
+    for password, user in (("typo", "nobody"), ("pw", "ann")):
+        with fetchonce.Client(identity="ann") as client:
+            client.fetch(site.login)
+            client.fetch(site.login, "POST", data={"user": "ann", "password": password})
+            assert client.fetch(site.me).text == user

@@ -208,3 +208,11 @@ def test_a_url_is_spelled_as_a_browser_spells_it(origin):
         for _ in range(600):
             written = origin.url("/") + "".join(choose.choices(pieces, k=choose.randrange(7)))
             assert client.fetch(written).url == normalize_url(written).partition("#")[0], written
+
+
+@pytest.mark.parametrize(
+    ("field", "status"), [("user[pass]", "bypass"), ("login_pw", "bypass"), ("bypass", "miss")]
+)
+def test_a_password_field_with_a_prefix(origin, field, status):
+    page = fetchonce.fetch(origin.serve("/a"), "POST", data={field: "1"}, cache_post=True)
+    assert page.cache_status == status

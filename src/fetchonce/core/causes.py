@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 UPLOAD = "the body is a stream, which cannot be part of a key"
 WRITING_BODY = "the body has a password or a mutation, so it is sent as a write"
-SIGNS_IN = "it looks like signing in, so it is sent as a write"
+SIGNS_IN = "it looks like signing in or out, so it is sent as a write"
 NO_STORE = "the request says no-store"
 
 TOO_OLD = "expired"

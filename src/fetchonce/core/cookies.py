@@ -25,6 +25,7 @@ from weakref import WeakValueDictionary
 
 from fetchonce.core.jar import SetCookie, parent_domains, split_cookies
 from fetchonce.core.messages import Entry
+from fetchonce.core.redirects import named_url_if_valid
 from fetchonce.core.secrets import is_password, may_be_secret
 from fetchonce.core.traits import (
     COOKIE,
@@ -56,6 +57,7 @@ _SIGN_IN_PATH = (
     r"(?i)/(log[-_]?[io]n|sign[-_]?[io]n|magic([-_]?link)?|sso|o?auth\d?|authenticate|callback"
     r"|sessions?|verify|impersonate)(?=$|[/.])"
 )
+_SIGN_OUT_PATH = r"(?i)/(log|sign)[-_]?(out|off)($|[/.])"
 _ACCOUNT_PARAMETER = r"(?i)user.*|login|e?mail|account|name|as|code|ticket|otp"
 _RECENT_PAGES = 8
 _NO_PAGES: deque[bytes] = deque(maxlen=0)
@@ -164,10 +166,12 @@ class Carried:
 
 
 def signs_in(query: Query) -> bool:
-    """Whether what looks like a read would log a session in, and so must count as a write."""
+    """Whether what looks like a read would log a session in or out, and so is a write."""
     url = query.request.url
     if query.request.method not in ("GET", "HEAD"):
         return _is_sign_in_path(url)
+    if query.mix and re.search(_SIGN_OUT_PATH, url.path):
+        return True
     if query.cookies is None or not url.query:
         return False
     names = [name for name, _ in url.parameters()]
@@ -427,9 +431,14 @@ def end_write(query: Query, before: dict[str, str], status: int, headers: Header
     for line in headers.get_list("set-cookie"):
         for domain in (url.hostname, SetCookie(line).domain(url) or url.hostname):
             before.setdefault(domain, session.writes.get(domain, ""))
+    outcome = str(status)
+    if before and query.options.identity and submits_login(query):
+        # Pages seen after a mistyped password must not be served after the right one.
+        target = named_url_if_valid(url, headers)
+        outcome += f" {target and target.page} {headers.sets_cookie}"
     for domain, mix in before.items():
         if query.options.identity:
-            session.writes[domain] = short_hash(f"{mix} {query.resource.hex()} {status}")
+            session.writes[domain] = short_hash(f"{mix} {query.resource.hex()} {outcome}")
         else:
             session.writes[domain] = os.urandom(16).hex()
 

@@ -236,7 +236,7 @@ def _timeout(value: object) -> tuple[float, float]:
         value = value.connect, value.read
     connect, read = (FOREVER if part is None else parse_duration(part) for part in _pair(value))
     if not (connect and read):
-        raise ValueError("a time above zero, or None for no limit")
+        raise ValueError('a time above zero, or "forever" for no limit')
     return connect, read
 
 

@@ -8,7 +8,9 @@ from functools import lru_cache
 
 MASK = "***"
 
-_PASSWORD = r"pass(word|wd|phrase|code)|pwd$|^pass$|^pw$|passwort|kennwort"
+_PASSWORD = (
+    r"pass(word|wd|phrase|code)|pwd$|(^|user|login|account|admin)(pass|pw)$|passwort|kennwort"
+)
 # Names that can only be credentials, so that an `identity` may stand for them.
 _CREDENTIAL = (
     rf"{_PASSWORD}|^(proxy)?authorization$|^x?auth(entication|orization)?$|secret(key)?$"
