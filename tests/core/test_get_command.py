@@ -99,3 +99,11 @@ def test_a_form_in_a_file_loses_what_an_editor_adds(origin, tmp_path):
     assert command("get", url, "-d", "@body", cwd=tmp_path).stdout == b"q=rye"
     flags = ["-d", "@body", "-H", "Content-Type: text/csv"]
     assert command("get", url, *flags, cwd=tmp_path).stdout == saved
+
+
+def test_output_to_standard_output_by_name_keeps_a_file_that_is_appended_to(origin, tmp_path):
+    (tmp_path / "log").write_bytes(b"before ")
+    with (tmp_path / "log").open("ab") as log:
+        line = [*COMMAND, "get", origin.serve("/a", b"page"), "-o", "/dev/stdout"]
+        subprocess.run(line, stdout=log, check=True)
+    assert (tmp_path / "log").read_bytes() == b"before page"

@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     urls, output = checked_urls(arguments.urls), arguments.output
     request = request_arguments(arguments)
     with Client(**given_options(arguments)) as client:
-        if output in (None, "-"):
+        if output in (None, "-", "/dev/stdout", "/dev/fd/1"):  # Not the file that it leads to.
             return _write_all(_responses(client, urls, request), sys.stdout.buffer, arguments)
         if os.path.exists(output) and not (os.path.isfile(output) or os.path.isdir(output)):
             with open(output, "wb") as device:  # Such as /dev/null, or a named pipe.
