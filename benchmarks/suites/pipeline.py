@@ -193,7 +193,7 @@ def fan_out(folder, quick):
             finished = run_pipeline(folder / "job", items, *flags)
             assert f"{side**2 + 1:,} " in finished.output, finished.output
             name = f"Memory, {side**2:,} combinations {'planned' if flags else 'downloaded'}"
-            note = f"{finished.seconds:.0f} s"
+            note = f"{finished.seconds:.0f} s; the largest process"
             rows.append(Row(name, "MB", finished.peak_megabytes, at_most=200, note=note))
             shutil.rmtree(folder / "job")
     return rows

@@ -80,17 +80,17 @@ def _run_config(path: str, arguments: argparse.Namespace) -> int:
         summary = job.run(Progress(enabled=is_loud, verbose=is_loud and not is_dry))
     except KeyboardInterrupt:
         if not is_dry:
-            print(f"{_summary_line(job)}. Run it again to go on.", file=sys.stderr)
+            print(f"Stopped after {_outcome(job)}. Run it again to go on.", file=sys.stderr)
         raise
     if is_dry:
         print(*map(printable, forecast(job)), sep="\n")
         return DONE
     if is_loud or summary.failed:
-        print(f"{_summary_line(job)}. The files are in {printable(job.folder.path)}")
+        print(f"Finished in {_outcome(job)}")
     if summary.failed:
         print("The failures are in error.log. Run it again to try only those.")
     return FAILED if summary.failed else DONE
 
 
-def _summary_line(job: Job) -> str:
-    return f"In {format_duration(job.summary.seconds)}: {job.summary}"
+def _outcome(job: Job) -> str:
+    return f"{format_duration(job.summary.seconds)}: {job.summary}"

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
+from math import ceil
 from typing import TYPE_CHECKING
 
 from fetchonce.client.work import UnitLost
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from fetchonce.client.work import Carrier, Json
     from fetchonce.pipeline.paging import Walk
 
-_MAX_ROUNDS = 64
+_MAX_ROUNDS = 128
 _MAX_QUEUED_SECONDS = 10.0
 
 
@@ -72,7 +73,10 @@ class Dispatcher:
             is_ahead = self._under_way * interval > _MAX_QUEUED_SECONDS and len(self._units) > 1
             if len(self._units) >= carrier.capacity or (is_ahead and carrier.workers):
                 return
-            walks = [waiting.popleft() for _ in range(min(self._size, len(waiting)))]
+            # When no more are coming, the rest is shared among those who are idle.
+            share = ceil(len(waiting) / (carrier.capacity - len(self._units)))
+            size = self._size if at_least > 1 else min(self._size, max(share, self._packing.lanes))
+            walks = [waiting.popleft() for _ in range(min(size, len(waiting)))]
             unit_id = next(self._ids)
             self._units[unit_id] = walks
             self._under_way += len(walks)

@@ -7,6 +7,7 @@ import codecs
 import re
 import time
 from binascii import b2a_base64
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -74,16 +75,15 @@ class Downloader:
         return options
 
     async def download(self, index: int, address: str, values: Values) -> Json:
-        options = self._options[index]
-        judge = _Judge(self._readers[index], values, options)
+        options = self._options[index].overridden({})
+        judge = _Judge(self._readers[index], values, options.reject)
+        options.reject = judge.rejects
         try:
             request = self._maker.request(self._items[index], address, values)
-            response = await self._fetch(request, judge.options)
+            response = await self._fetch(request, options)
             body, reading = judge.accept(response)
         except _FAILURES as error:
             return {"failure": mask_values(str(error), options.secrets)}
-        finally:
-            judge.options.reject = None  # The cycle would keep the body in memory.
         outcome: Json = {"body": b2a_base64(body, newline=False).decode(), "reading": reading}
         if follows := self._items[index].paging.next:
             outcome["redirects"] = [hop.headers["location"] for hop in response.history]
@@ -123,13 +123,13 @@ class Downloader:
 class _Judge:
     """Stands in as `reject`, so that a response that fails a check is not stored."""
 
-    def __init__(self, reader: Reader, values: Values, options: Options) -> None:
-        self._reader, self._values, self._own_reject = reader, values, options.reject
+    def __init__(
+        self, reader: Reader, values: Values, own_reject: Callable[[Response], object] | None
+    ) -> None:
+        self._reader, self._values, self._own_reject = reader, values, own_reject
         self._accepted: tuple[bytes, bytes, Reading] | None = None
-        self.options = options.overridden({})
-        self.options.reject = self._rejects
 
-    def _rejects(self, response: Response) -> bool:
+    def rejects(self, response: Response) -> bool:
         try:
             self.accept(response)
         except Failure:

@@ -42,7 +42,8 @@ class ItemRun:
 
     def run(self) -> None:
         item, dispatcher, collections = self._item, self._job.dispatcher, self._job.collections
-        dispatcher.begin(item.index, may_batch=not item.paging.is_open)
+        keeps_order = item.paging.is_open and self._job.plan.concurrency == 1
+        dispatcher.begin(item.index, may_batch=not keeps_order)
         for combinations in self._combinations.rounds():
             for combination in combinations:
                 self._start(combination)

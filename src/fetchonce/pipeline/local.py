@@ -1,65 +1,130 @@
-"""Carrying units on this machine."""
+"""Carrying units on this machine: in threads, and in further processes if the CPU is the limit."""
 
 from __future__ import annotations
 
 import os
-import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
-from fetchonce.net.loop_thread import background_loop
+from fetchonce.client.travel import options_for_workers
+from fetchonce.core.errors import UsageError
 from fetchonce.pipeline.unit import run_unit
+from fetchonce.store.sqlite import SQLiteStore
 
 if TYPE_CHECKING:
     from fetchonce.client.work import Json, UnitLost
     from fetchonce.core.store import Store
+    from fetchonce.pipeline.spread import UnitProcess
 
-_LARGE_UNIT = 4
-_MAX_HOLD_SECONDS = 0.05
+_MAX_PROCESSES = 2
+"""Two keep the process that writes the files nearly busy."""
+_SAMPLE = 200
+_FAST_SECONDS = 0.002
+"""Downloads that follow each other this closely wait for the CPU more than for the server."""
 
 
-class LocalCarrier:
-    """A `Carrier`, and the `Workplace` of its units."""
+class Threads:
+    """Runs units in this process, and is their `Workplace`."""
 
-    workers = None
     environment = os.environ
 
-    def __init__(self, shared: Json, store: Store, capacity: int) -> None:
-        self.store, self.capacity = store, capacity
-        self._shared = shared
-        self._threads = ThreadPoolExecutor(capacity, "fetchonce-unit")
-        self._finished: SimpleQueue[tuple[str, Future[Json]]] = SimpleQueue()
+    def __init__(
+        self,
+        shared: Json,
+        store: Store,
+        count: int,
+        on_result: Callable[[str, Json | Exception], None],
+    ) -> None:
+        self.store = store
+        self._shared, self._on_result = shared, on_result
+        self._pool = ThreadPoolExecutor(count, "fetchonce-unit")
         self._is_closed = False
-        self._is_collecting = threading.Event()
 
     def is_withdrawn(self) -> bool:
         return self._is_closed
 
     def submit(self, unit_id: str, unit: Json) -> None:
-        running = self._threads.submit(run_unit, self._shared, unit, self)
-        running.add_done_callback(lambda done: self._finished.put((unit_id, done)))
+        self._pool.submit(self._run, unit_id, unit)
 
-    def collect(self, timeout: float) -> list[tuple[str, Json | UnitLost]]:
-        self._is_collecting.set()
+    def _run(self, unit_id: str, unit: Json) -> None:
         try:
-            unit_id, done = self._finished.get(timeout=timeout)
-        except Empty:
-            return []
-        result = done.result()
-        if len(result["outcomes"]) >= _LARGE_UNIT:
-            self._hold_loop()
-        return [(unit_id, result)]
-
-    def _hold_loop(self) -> None:
-        """Let the caller write a batch of files alone.
-
-        Two busy threads would pass the GIL at every system call, which costs more than the calls.
-        """
-        self._is_collecting = threading.Event()
-        background_loop().call_soon_threadsafe(self._is_collecting.wait, _MAX_HOLD_SECONDS)
+            self._on_result(unit_id, run_unit(self._shared, unit, self))
+        except Exception as error:
+            self._on_result(unit_id, error)
 
     def close(self) -> None:
         self._is_closed = True
-        self._is_collecting.set()
-        self._threads.shutdown()
+        self._pool.shutdown()
+
+
+class LocalCarrier:
+    """See `Carrier`."""
+
+    workers = None
+
+    def __init__(self, shared: Json, store: Store, capacity: int) -> None:
+        self.capacity = capacity
+        self._shared, self._store = shared, store
+        self._results: SimpleQueue[tuple[str, Json | Exception | None]] = SimpleQueue()
+        self._threads = Threads(shared, store, capacity, self._put)
+        self._processes: list[UnitProcess] = []
+        self._units: dict[str, Json] = {}
+        can_start_python = not getattr(sys, "frozen", False)
+        has_cores = (os.cpu_count() or 1) > 1
+        self._may_spread = isinstance(store, SQLiteStore) and can_start_python and has_cores
+        self._sampled, self._sampled_from = 0, time.monotonic()
+
+    def _put(self, unit_id: str, result: Json | Exception | None) -> None:
+        self._results.put((unit_id, result))
+
+    def submit(self, unit_id: str, unit: Json) -> None:
+        self._units[unit_id] = unit
+        idlest_first = sorted(self._processes, key=lambda process: len(process.units))
+        if not any(process.submit(unit_id, unit) for process in idlest_first):
+            self._threads.submit(unit_id, unit)
+        if self._may_spread:
+            self._watch_pace(len(unit["downloads"]))
+
+    def _watch_pace(self, downloads: int) -> None:
+        self._sampled += downloads
+        if self._sampled >= _SAMPLE:
+            now = time.monotonic()
+            if now - self._sampled_from < self._sampled * _FAST_SECONDS:
+                self._spread()
+            self._sampled, self._sampled_from = 0, now
+
+    def _spread(self) -> None:
+        from fetchonce.pipeline.spread import UnitProcess
+
+        self._may_spread = False
+        with suppress(UsageError, OSError):  # A function as `reject` cannot travel.
+            options = list(map(options_for_workers, self._shared["options"]))
+            shared = self._shared | {"options": options}
+            for _ in range(min(_MAX_PROCESSES, self.capacity)):
+                process = UnitProcess(shared, self._store.location, self.capacity, self._put)
+                self._processes.append(process)
+
+    def collect(self, timeout: float) -> list[tuple[str, Json | UnitLost]]:
+        try:
+            unit_id, result = self._results.get(timeout=timeout)
+        except Empty:
+            return []
+        if result is None:  # Its process died, or met an error that is best raised from here.
+            self._threads.submit(unit_id, self._units[unit_id])
+            return []
+        if isinstance(result, Exception):
+            raise result
+        del self._units[unit_id]
+        return [(unit_id, result)]
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.stop()
+        self._threads.close()
+        for process in self._processes:
+            process.wait()

@@ -25,10 +25,7 @@ if TYPE_CHECKING:
     from fetchonce.pipeline.variables import Echoes
 
 MAX_NAME_BYTES = 255
-# A percent sign is encoded only where it would read as one of these, so no two values meet.
-_ILLEGAL = re.compile(
-    r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f\ud800-\udfff]|%(?=[01][0-9A-F]|2[025AEF]|3[ACEF]|5C|7[CF]|C2|ED)'
-)
+_ILLEGAL = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f\ud800-\udfff]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9]) *(?=\.|\Z)", re.IGNORECASE)
 _SURELY_LEGAL = re.compile(r"[\w-]{5,200}\.\w{1,9}", re.ASCII)
 
@@ -97,15 +94,13 @@ class Names:
 
     def _from_output(self, output: Template, values: Values) -> tuple[str, str | None]:
         given = [values[name] for name in output.references]
-        is_plain = all(map(str.isalnum, given))
-        fillings = list(map(self._echoes.hidden, given))
-        path = output.join(
-            fillings if is_plain and fillings == given else list(map(_escaped, fillings))
-        )
+        path = output.join([_escaped(self._echoes.hidden(value)) for value in given])
         if not _SURELY_LEGAL.fullmatch(path):
             path = "/".join(map(_legal, path.split("/"), output.text.split("/")))
-        is_ambiguous = (len(given) > 1 and not (is_plain and _parts_words(output))) or (
-            self._folder.folds_case and any(text != text.lower() for text in given)
+        is_ambiguous = (
+            "%" in path
+            or (len(given) > 1 and not (all(map(str.isalnum, given)) and _parts_words(output)))
+            or (self._folder.folds_case and any(value != value.lower() for value in given))
         )
         return path, _digest(*given).hex() if is_ambiguous else None
 
@@ -138,7 +133,7 @@ def _parts_words(output: Template) -> bool:
 
 
 def _escaped(value: str) -> str:
-    return _ILLEGAL.sub(lambda char: percent_encoded(char[0]), value)
+    return value if value.isalnum() else _ILLEGAL.sub(lambda char: percent_encoded(char[0]), value)
 
 
 def _legal(name: str, written: str) -> str:

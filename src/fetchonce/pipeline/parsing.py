@@ -249,8 +249,8 @@ def _additions(section: Section) -> list[tuple[str, list[object]]]:
 
 def _collection_name(entry: Section) -> str:
     name = entry.require("name", as_string)
-    if not name or "{" in name or "}" in name:
-        raise entry.error("name", f"{name!r} cannot name a collection; write it without braces")
+    if not re.fullmatch(r"[^{}\x00-\x1f]+", name):
+        raise entry.error("name", f"expected a name without braces or control codes, not {name!r}")
     if name == PAGE:
         entry.warn("name", "{page} is the page's number, so nothing can refer to this collection")
     return name

@@ -48,7 +48,11 @@ def parse_yaml(text: str, path: str) -> object:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        if mark and re.search(r"\{\w", text.split("\n")[min(mark.line, text.count("\n"))]):
+        line = mark.line if mark else 0
+        nearby = "".join(text.split("\n")[max(line - 1, 0) : line + 1])
+        if "\xa0" in nearby:
+            cause += "; a no-break space on this line or the one before is no space to YAML"
+        elif re.search(r"\{\w", nearby):
             cause += "; put quotes around a text that has a {reference}"
         raise ConfigError(f"{path}: {place}{cause}") from None
     except (yaml.YAMLError, LookupError, AttributeError, TypeError) as error:

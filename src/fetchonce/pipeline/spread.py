@@ -1,0 +1,103 @@
+"""Further processes for a local job that one core cannot keep up with.
+
+They are plain subprocesses, since `multiprocessing` would run the user's script again in each.
+Run as a module, this is one of them: it takes lines of JSON and answers in lines of JSON.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fetchonce.client.work import Json
+
+
+class UnitProcess:
+    """`on_result` gets None for a unit that this process cannot run, whatever the reason."""
+
+    def __init__(
+        self, shared: Json, cache: str, threads: int, on_result: Callable[[str, Json | None], None]
+    ) -> None:
+        self.is_ready = False
+        self.units: set[str] = set()
+        self._on_result = on_result
+        self._lock = threading.Lock()
+        self.child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            start_new_session=True,  # Ctrl-C is for the parent to handle.
+        )
+        self._setup = [shared, cache, threads]
+        threading.Thread(target=self._listen, name="fetchonce-spread", daemon=True).start()
+
+    def submit(self, unit_id: str, unit: Json) -> bool:
+        with self._lock:
+            if not self.is_ready:
+                return False
+            self.units.add(unit_id)
+        _send(self.child.stdin, [unit_id, unit])
+        return True
+
+    def _listen(self) -> None:
+        answers = self.child.stdout
+        assert answers
+        _send(self.child.stdin, self._setup)
+        with answers, suppress(ValueError):  # A line that its death cut short.
+            self.is_ready = answers.readline().strip() == b"[]"
+            for line in answers:
+                unit_id, result = json.loads(line)
+                self.units.remove(unit_id)
+                self._on_result(unit_id, result)
+        with self._lock:
+            self.is_ready = False
+        for unit_id in self.units:
+            self._on_result(unit_id, None)
+
+    def stop(self) -> None:
+        assert self.child.stdin
+        if not self.is_ready:
+            self.child.kill()
+        with suppress(OSError):
+            self.child.stdin.close()
+
+    def wait(self) -> None:
+        self.child.wait()
+
+
+def _send(pipe: IO[bytes] | None, message: object) -> None:
+    assert pipe
+    with suppress(OSError, ValueError):  # The reader will find the end of the pipe.
+        pipe.write(json.dumps(message).encode() + b"\n")
+        pipe.flush()
+
+
+def _serve() -> None:
+    from fetchonce.pipeline.local import Threads
+    from fetchonce.store.registry import open_store
+
+    out, lock = sys.stdout.buffer, threading.Lock()
+
+    def answer(unit_id: str, result: Json | Exception) -> None:
+        with lock:
+            _send(out, [unit_id, None if isinstance(result, Exception) else result])
+
+    shared, cache, threads = json.loads(sys.stdin.buffer.readline())
+    workplace = Threads(shared, open_store(cache), threads, answer)
+    _send(out, [])
+    for line in sys.stdin.buffer:
+        workplace.submit(*json.loads(line))
+    workplace.close()
+
+
+if __name__ == "__main__":
+    with suppress(ValueError):  # The parent was killed in the middle of a line.
+        _serve()
