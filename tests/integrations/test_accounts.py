@@ -1,11 +1,14 @@
 """Nobody gets another's pages: cookie jars, logins and TLS settings."""
 
+import os
 import secrets
+import shutil
 import ssl
 from importlib import import_module
 
 import pytest
 import trustme
+from support.libraries import new_tool
 from support.origin import Answer
 
 import fetchonce
@@ -68,7 +71,8 @@ class Authority:
 
     def issue(self, name):
         path = str(self._folder / f"{name}.pem")
-        self._ca.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(path)
+        if not os.path.exists(path):
+            self._ca.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(path)
         return path
 
     def trusting(self, tool, name=None):
@@ -124,3 +128,19 @@ def test_one_off_calls_trust_what_the_environment_says(name, whoami, authority, 
             library.get(whoami)
         monkeypatch.setenv("SSL_CERT_FILE", authority.bundle)
         assert library.get(whoami).text == "nobody"
+
+
+@pytest.mark.filterwarnings("ignore:`cert=...` is deprecated")
+@pytest.mark.parametrize("name", ["httpx", "httpx2"])
+def test_a_certificate_counts_as_it_was_when_it_was_loaded(name, whoami, authority, tmp_path):
+    clients, passing = {}, tmp_path / "passing.pem"
+    for person in ("ann", "bob"):
+        shutil.copy(authority.issue(person), passing)
+        trusting = ssl.create_default_context(cafile=authority.bundle)
+        clients[person] = new_tool(name).integration.CachedClient(
+            verify=trusting, cert=str(passing)
+        )
+    passing.unlink()
+    for person, client in clients.items():
+        with client:
+            assert [client.get(whoami).text for _ in range(2)] == [person] * 2

@@ -37,6 +37,7 @@ def test_a_script_and_its_libraries_are_cached_and_then_run_offline(write, origi
     done = command("exec", script, url, "post", text=True)
     assert (done.returncode, done.stdout, origin.count()) == (1, "page page\n", 2)
     assert "NotCached: offline, and POST" in done.stderr
+    assert done.stderr.endswith("fetchonce: 2 hits, 0 misses, 1 not in the cache\n")
 
 
 @pytest.mark.parametrize(

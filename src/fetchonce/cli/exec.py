@@ -17,7 +17,7 @@ from types import ModuleType
 from fetchonce.cli.flags import add_option_flags, given_options
 from fetchonce.cli.main import DONE, FAILED, INTERRUPTED
 from fetchonce.core.errors import UsageError
-from fetchonce.integrations.bridge.marks import outcomes
+from fetchonce.integrations.bridge.marks import REFUSED, outcomes
 from fetchonce.integrations.bridge.terms import OPTIONS
 from fetchonce.integrations.install import install, uninstall
 
@@ -124,9 +124,12 @@ def _finish(process: int) -> None:
     if process != os.getpid():
         return
     hits = outcomes["hit"] + outcomes["stale"] + outcomes["revalidated"]
-    misses, others = outcomes["miss"], outcomes["bypass"]
+    misses = outcomes["miss"]
     line = f"fetchonce: {hits} hit{'s' * (hits != 1)}, {misses} miss{'es' * (misses != 1)}"
+    for outcome, words in (("bypass", "passed through"), (REFUSED, "not in the cache")):
+        if outcomes[outcome]:
+            line += f", {outcomes[outcome]} {words}"
     with suppress(OSError, ValueError):  # The script may have closed either.
         sys.stdout.flush()
     with suppress(OSError, ValueError):
-        print(line + (f", {others} passed through" if others else ""), file=sys.__stderr__)
+        print(line, file=sys.__stderr__)

@@ -116,7 +116,7 @@ PATCHES: dict[str, dict[str, Method]] = {
 """By library, and then by the method's path in it."""
 
 OLDEST = {
-    "requests": {"requests": "2.32", "urllib3": "2.2.2"},
+    "requests": {"requests": "2.32.2", "urllib3": "2.2.2"},
     "httpx": {"httpx": "0.28"},
     "httpx2": {"httpx2": "2.0"},
     "aiohttp": {"aiohttp": "3.14"},

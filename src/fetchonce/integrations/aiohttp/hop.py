@@ -15,6 +15,7 @@ from aiohttp.client import DEFAULT_TIMEOUT
 from aiohttp.http import SERVER_SOFTWARE
 
 from fetchonce.client.senders import ASYNC_SENDER
+from fetchonce.core.certificates import Certificate
 from fetchonce.integrations.aiohttp.content import RelayedContent, Source
 from fetchonce.integrations.aiohttp.stored import StoredResponse, as_latin_1, as_utf_8, header_proxy
 from fetchonce.integrations.bridge.async_hop import AsyncHop, read_to_end
@@ -174,5 +175,5 @@ def tls_for(session: aiohttp.ClientSession, setting: object) -> Tls:
     if setting is True:
         setting = getattr(session._connector, "_ssl", True)
     if isinstance(setting, aiohttp.Fingerprint):  # It trusts that one certificate, and no CA.
-        return Tls(False, f"/{setting.fingerprint.hex()}")
+        return Tls(False, Certificate(setting.fingerprint.hex()))
     return tls_of(setting)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 class StoredResponse(ClientResponse):
     version = HttpVersion11
+    _has_reader = False
 
     def __init__(
         self,
@@ -71,6 +72,7 @@ class StoredResponse(ClientResponse):
 
     @cached_property
     def content(self) -> StreamReader:  # type: ignore[override]
+        self._has_reader = True
         unread = self._stored.content if self._body is None else b""
         reader = stored_content(unread, self._read_bufsize, self._loop)
         if self._released:
@@ -78,13 +80,13 @@ class StoredResponse(ClientResponse):
         return reader
 
     async def read(self) -> bytes:
-        if self._released or self._traces or "content" in vars(self):
+        if self._released or self._traces or self._has_reader:
             return await super().read()
         self._body = self._stored.content
         return self._body
 
     def _notify_content(self) -> None:
-        if "content" in vars(self):
+        if self._has_reader:
             super()._notify_content()
         self._released = True
 

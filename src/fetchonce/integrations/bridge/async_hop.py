@@ -8,13 +8,14 @@ import time
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from fetchonce import log
+from fetchonce.client.background import quiet_refresh
 from fetchonce.client.driver import AsyncSender, run_async
 from fetchonce.client.senders import ASYNC_SENDER
+from fetchonce.core.errors import NotCached
 from fetchonce.core.flow import exchange
 from fetchonce.integrations.bridge.body import AsyncBody
 from fetchonce.integrations.bridge.hop import BaseHop, Edits, LibraryError, R, sending
-from fetchonce.integrations.bridge.marks import marked_unstored
+from fetchonce.integrations.bridge.marks import REFUSED, marked_unstored, outcomes
 
 if TYPE_CHECKING:
     from fetchonce.client.gateway import Gateway
@@ -49,6 +50,9 @@ class AsyncHop(BaseHop[R, AsyncBody], AsyncSender):
             response = await run_async(flow, gateway, self)
         except LibraryError as error:
             failure = error
+        except NotCached:
+            outcomes[REFUSED] += 1
+            raise
         except BaseException:
             await self._discard()
             raise
@@ -103,10 +107,8 @@ class AsyncHop(BaseHop[R, AsyncBody], AsyncSender):
             tasks[step.key].add_done_callback(lambda _: tasks.pop(step.key))
 
     async def _refresh_quietly(self, step: Background) -> None:
-        try:
+        with quiet_refresh():
             await self.refresh(step)
-        except Exception as error:  # Nobody is waiting for it, and the stale copy stays.
-            log.debug(f"a refresh in the background failed: {type(error).__name__}")
 
     async def _discard(self) -> None:
         if self.live is not None:

@@ -21,7 +21,7 @@ from fetchonce.core.secrets import mask_text
 from fetchonce.core.urls import Url
 from fetchonce.integrations.bridge.body import BlockingBody, Body
 from fetchonce.integrations.bridge.hosts import is_link_local
-from fetchonce.integrations.bridge.marks import marked, marked_unstored
+from fetchonce.integrations.bridge.marks import REFUSED, marked, marked_unstored, outcomes
 from fetchonce.store.forks import at_fork
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ R = TypeVar("R")
 B = TypeVar("B", bound=Body)
 Edits = Mapping[str, str | None]
 
-PLAIN_URL = re.compile(r"https?://[a-z0-9.-]+(:[0-9]+)?(/(?!\.)[\w.~-]*)*(\?[\w.~=&+,-]+)?", re.A)
+PLAIN_URL = re.compile(
+    r"https?://[a-z0-9.-]++(?::[0-9]++)?+(?:/(?!\.)[\w.~-]*+)*+(?:\?[\w.~=&+,-]++)?+", re.ASCII
+)
 """URLs in which no library would change anything that counts in a key."""
 
 is_sending = ContextVar("is_sending", default=False)
@@ -138,6 +140,7 @@ class BaseHop(Generic[R, B]):
 
     def _refuse_if_offline(self, method: str, url: str) -> None:
         if self.terms.options.offline:
+            outcomes[REFUSED] += 1
             raise NotCached(f"offline, and {method} {mask_text(url)} is never cached")
 
     def _reads_ahead(self, step: Send, body: B) -> bool:
@@ -200,6 +203,9 @@ class Hop(BaseHop[R, BlockingBody], Sender):
             response = run(exchange(request, options, session, time.time()), gateway, self)
         except LibraryError as error:
             failure = error
+        except NotCached:
+            outcomes[REFUSED] += 1
+            raise
         except BaseException:
             self._discard()
             raise

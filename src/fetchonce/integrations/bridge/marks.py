@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from fetchonce.core.messages import CacheStatus
@@ -12,32 +12,27 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
+REFUSED = "refused"
 outcomes: Counter[str] = Counter()
-"""How many responses of each `cache_status` this process has had."""
+"""How many responses of each `cache_status` this process has had, and `REFUSED` offline."""
 
 
 def marked(own: R, response: Response) -> R:
     outcomes[response.cache_status] += 1
-    vars(own).update(
-        from_cache=response.from_cache,
-        cache_status=response.cache_status,
-        fetched_at=response.fetched_at,
-        changed=response.changed,
-        forget=response.forget,
-    )
+    marks: Any = own
+    marks.from_cache, marks.cache_status = response.from_cache, response.cache_status
+    marks.fetched_at, marks.changed = response.fetched_at, response.changed
+    marks.forget = response.forget
     return own
 
 
 def marked_unstored(own: R, status: CacheStatus) -> R:
     """For a response that the flow never saw."""
     outcomes[status] += 1
-    vars(own).update(
-        from_cache=False,
-        cache_status=status,
-        fetched_at=datetime.now(UTC),
-        changed=False,
-        forget=_forget_nothing,
-    )
+    marks: Any = own
+    marks.from_cache, marks.cache_status = False, status
+    marks.fetched_at, marks.changed = datetime.now(UTC), False
+    marks.forget = _forget_nothing
     return own
 
 

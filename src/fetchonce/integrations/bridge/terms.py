@@ -49,12 +49,12 @@ class Bridge:
         return terms
 
     def _new_terms(self, given: Mapping[str, object], tls: Tls, timeout: float | None) -> Terms:
-        sending: dict[str, object] = {"verify": tls.verifies, "cert": tls.certificate}
+        sending: dict[str, object] = {"verify": tls.verifies}
         if timeout and timeout > 0:
             sending["timeout"] = timeout  # It bounds the wait for another caller's fetch.
         options, gateway = self._settings.for_call({**given, **sending})
         options = options.overridden({})
-        options.incidental = self._incidental
+        options.incidental, options.cert = self._incidental, tls.certificate
         max_body, options.max_body = options.max_body, _ANY_SIZE  # A large hit is no error here.
         return Terms(options, gateway, max_body)
 

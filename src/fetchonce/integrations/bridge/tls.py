@@ -8,30 +8,34 @@ import ssl
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from fetchonce.core.certificates import Certificate, read_certificate
+
 
 class Tls(NamedTuple):
     verifies: bool = True
-    certificate: str | None = None
-    """The file of the client's certificate."""
+    certificate: Certificate | None = None
 
 
 VERIFIED = Tls()
 
-_certificates: WeakKeyDictionary[object, str] = WeakKeyDictionary()
+_certificates: WeakKeyDictionary[object, Certificate] = WeakKeyDictionary()
 
 
 def tls_of(verify: Any, cert: Any = None) -> Tls:
     """From `verify` and `cert` as requests and httpx take them. `verify` may be a context."""
     if verify is True and not cert:
         return VERIFIED
-    if isinstance(cert, tuple | list):
-        cert = cert[0]
-    certificate = os.fsdecode(cert) if cert else None
+    certificate = _certificate(cert) if cert else None
     if not hasattr(verify, "verify_mode"):
         return Tls(bool(verify), certificate)
     verifies = verify.check_hostname and verify.verify_mode != ssl.CERT_NONE
     inner = getattr(verify, "_ctx", verify)  # truststore's hands all on to a standard one.
     return Tls(verifies, certificate or _certificates.get(verify) or _certificates.get(inner))
+
+
+def _certificate(cert: Any) -> Certificate:
+    path = os.fsdecode(cert[0] if isinstance(cert, tuple | list) else cert)
+    return Certificate(read_certificate(path, path).fingerprint)
 
 
 def _note_certificates() -> None:
@@ -41,7 +45,7 @@ def _note_certificates() -> None:
     @functools.wraps(load)
     def load_and_note(context: ssl.SSLContext, certfile: Any, *rest: Any, **named: Any) -> None:
         load(context, certfile, *rest, **named)
-        _certificates[context] = os.path.abspath(os.fsdecode(certfile))
+        _certificates[context] = _certificate(certfile)
 
     ssl.SSLContext.load_cert_chain = load_and_note  # type: ignore[method-assign,assignment]
 

@@ -13,4 +13,5 @@ def raw_headers(headers: Headers) -> list[tuple[bytes, bytes]]:
 
 
 def from_raw(pairs: Iterable[tuple[bytes, bytes]]) -> Headers:
-    return Headers.of((name.decode("latin-1"), value.decode("latin-1")) for name, value in pairs)
+    block = b"".join([b"\n%b:%b" % (name, value.replace(b"\n", b" ")) for name, value in pairs])
+    return Headers(block.decode("latin-1"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from datetime import timedelta
 from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from fetchonce.integrations.bridge.body import AsyncBody, BlockingBody, Body, He
 from fetchonce.integrations.bridge.callers import send_call, session_of
 from fetchonce.integrations.bridge.hop import Edits, Hop, flow_request
 from fetchonce.integrations.bridge.wire import from_raw, raw_headers
+from fetchonce.integrations.httpx_family.library import mark_as_read
 
 if TYPE_CHECKING:
     import httpx
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
     from fetchonce.core.cookies import Session
     from fetchonce.core.messages import Request
     from fetchonce.core.response import Response
-    from fetchonce.core.steps import Sleep
+    from fetchonce.core.steps import Send, Sleep
     from fetchonce.integrations.bridge.terms import Bridge, Terms
     from fetchonce.integrations.httpx_family.library import Library, Route
 
@@ -99,7 +101,11 @@ class _Conversions:
         return head, self.terms.max_body, self._library.module.DecodingError
 
     def _reading_from(self, live: httpx.Response, body: Body, stream: Any) -> httpx.Response:
-        live.stream = stream(live.stream, body)
+        if self.in_memory and body.has_ended:
+            mark_as_read(live, b"".join(body.ready))
+            live.elapsed = timedelta(0, perf_counter() - self._start)
+        else:
+            live.stream = stream(live.stream, body)
         if body.decodes:
             live.headers = self._library.module.Headers(raw_headers(body.headers))
         return live
@@ -129,6 +135,8 @@ class HttpxHop(_Conversions, Hop["httpx.Response"]):
         live.close()
 
     def with_body(self, live: httpx.Response, body: BlockingBody) -> httpx.Response:
+        if self.in_memory and body.has_ended:
+            live.close()
         return self._reading_from(live, body, self._library.stream)
 
 
@@ -173,6 +181,11 @@ class AsyncHttpxHop(_Conversions, _AnyLoop, AsyncHop["httpx.Response"]):
 
         body.receive, body.sender = receive, ANY_LOOP
         return body
+
+    async def read_ahead(self, step: Send, body: AsyncBody) -> None:
+        await super().read_ahead(step, body)
+        if self.in_memory and body.has_ended and self.live is not None:
+            await self.live[0].aclose()
 
     async def close_live(self, live: httpx.Response) -> None:
         await live.aclose()

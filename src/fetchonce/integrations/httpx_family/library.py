@@ -117,10 +117,15 @@ class Library:
         pairs = raw_headers(response.headers)
         own.headers._list = [(name, name.lower(), value) for name, value in pairs]
         if read_since is not None:
-            own._content, own._num_bytes_downloaded = content, len(content)
-            own.is_stream_consumed = own.is_closed = True
+            mark_as_read(own, content)
             own.elapsed = timedelta(0, perf_counter() - read_since)
         return own
+
+
+def mark_as_read(response: httpx.Response, content: bytes) -> None:
+    """What `read()` would do, without its layers of generators."""
+    response._content, response._num_bytes_downloaded = content, len(content)
+    response.is_stream_consumed = response.is_closed = True
 
 
 @cache
@@ -132,13 +137,12 @@ class Route(NamedTuple):
     """How a transport reaches servers."""
 
     verify: object = True
-    cert: object = None
     is_local: bool = False
     """Through a Unix socket, where a URL does not say who answers."""
 
     @property
     def tls(self) -> Tls:
-        return tls_of(self.verify, self.cert)
+        return tls_of(self.verify)
 
 
 DIRECT = Route()
@@ -148,7 +152,7 @@ def route_of(transport: object, depth: int = 0) -> Route:
     """The route of an `HTTPTransport`, or of the one that a transport wraps."""
     if (pool := getattr(transport, "_pool", None)) is not None:
         context = getattr(pool, "_ssl_context", None)
-        return Route(context or True, None, getattr(pool, "_uds", None) is not None)
+        return Route(context or True, getattr(pool, "_uds", None) is not None)
     for part in getattr(transport, "__dict__", {}).values() if depth < _MAX_WRAPPERS else ():
         is_transport = hasattr(part, "handle_request") or hasattr(part, "handle_async_request")
         if is_transport and (route := route_of(part, depth + 1)) is not DIRECT:

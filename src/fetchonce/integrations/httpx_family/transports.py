@@ -45,11 +45,11 @@ class _Transport:
         self._built: dict[int, Any] = {}
         """By process, since two on one socket would store each other's responses."""
         self._locks: dict[int, Lock] = {}
-        if transport is None:
-            is_local = arguments.get("uds") is not None
-            self._route = Route(arguments.get("verify", True), arguments.get("cert"), is_local)
+        verify = arguments.get("verify", True)
+        if transport is not None or arguments.get("cert") or isinstance(verify, str):
+            self._route = route_of(self._network())  # Its files may be gone by the first miss.
         else:
-            self._route = route_of(transport)
+            self._route = Route(verify, arguments.get("uds") is not None)
 
     def _network(self) -> Any:
         """Built on the first miss: loading the CA certificates takes as long as 200 hits."""
