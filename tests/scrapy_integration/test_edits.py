@@ -81,8 +81,15 @@ def test_comments_and_the_way_of_running_do_not_count_but_a_version_does(run, tm
     assert run("-acache_object_version=2") == (words, False)
 
 
-def test_the_command_refuses_a_bad_setting_in_one_line(run, tmp_path):
-    line = [sys.executable, "-B", "-m", "scrapy", "crawl", "words", "-sFETCHONCE_TTL=soon"]
+@pytest.mark.parametrize(
+    "settings, cause",
+    [
+        (["-sFETCHONCE_TTL=soon"], "FETCHONCE_ settings: ttl cannot be 'soon'"),
+        (["-sOBJECT_CACHE_ITEM=shop.Book", "-sOBJECT_CACHE_ITEM_LOADER=shop.Loader"], "'shop'"),
+    ],
+)
+def test_the_command_refuses_a_bad_setting_in_one_line(run, tmp_path, settings, cause):
+    line = [sys.executable, "-B", "-m", "scrapy", "crawl", "words", *settings]
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert "FETCHONCE_ settings: ttl cannot be 'soon'" in done.stderr
+    assert cause in done.stderr

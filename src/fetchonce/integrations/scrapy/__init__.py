@@ -12,6 +12,7 @@ with needs_extra("scrapy"):
 
     from fetchonce.integrations.scrapy.configuration import read_settings
     from fetchonce.integrations.scrapy.downloader import ScrapyObjectDownloaderMiddleware
+    from fetchonce.integrations.scrapy.objects.loader import Reloader
     from fetchonce.integrations.scrapy.objects.middleware import ScrapyObjectSpiderMiddleware
 
 __all__ = ["Addon", "ScrapyObjectDownloaderMiddleware", "ScrapyObjectSpiderMiddleware"]
@@ -27,6 +28,7 @@ class Addon:
         if "scrapy.cmdline" in sys.modules:
             try:
                 read_settings(settings)
+                Reloader(settings)
             except UsageError as error:
                 sys.stderr.write(f"fetchonce: {error}\n")
                 sys.exit(2)

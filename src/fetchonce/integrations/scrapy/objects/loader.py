@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from itemadapter import ItemAdapter, is_item
 from scrapy.utils.misc import load_object
 
+from fetchonce.core.errors import UsageError
+
 if TYPE_CHECKING:
     from scrapy.settings import BaseSettings
 
@@ -16,9 +18,12 @@ class Reloader:
 
     def __init__(self, settings: BaseSettings) -> None:
         item, loader = settings["OBJECT_CACHE_ITEM"], settings["OBJECT_CACHE_ITEM_LOADER"]
-        self._classes = (load_object(item), load_object(loader)) if item and loader else None
-        config = settings.getdict("OBJECT_CACHE_ITEM_LOADER_CONFIG")
-        self._converters = {field: load_object(convert) for field, convert in config.items()}
+        try:
+            self._classes = (load_object(item), load_object(loader)) if item and loader else None
+            config = settings.getdict("OBJECT_CACHE_ITEM_LOADER_CONFIG")
+            self._converters = {field: load_object(convert) for field, convert in config.items()}
+        except (ImportError, NameError, TypeError, ValueError) as error:
+            raise UsageError(f"in the OBJECT_CACHE_ settings: {error}") from error
 
     def reload(self, outputs: list[Any]) -> list[Any]:
         if self._classes is None:
