@@ -6,7 +6,6 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from itertools import chain
 
 from icu4py.breakers import WordBreaker
 
@@ -42,15 +41,18 @@ class _Separators(dict[int, int | None]):
         return self[code]
 
 
-class _WordsByToken(dict[str, tuple[str, ...]]):
-    """Most tokens have been seen before, so that counting a page is one look-up for each."""
+class _WordsByToken(dict[str, str]):
+    """Most tokens have been seen before, so that counting a page is one look-up for each.
 
-    def __missing__(self, token: str) -> tuple[str, ...]:
+    Nearly all are one word. Several have spaces between them, and none is the empty string.
+    """
+
+    def __missing__(self, token: str) -> str:
         core = token.strip(_COMMON_EDGES)
-        if core.isalpha():
-            words: tuple[str, ...] = (_normalised(core),) if len(core) <= MAX_WORD_LENGTH else ()
+        if core.isalpha() and len(core) <= MAX_WORD_LENGTH:
+            words = _normalised(core)
         else:
-            words = _words_in_spaced(token)
+            words = " ".join(_words_in_spaced(core))
         if len(token) <= MAX_WORD_LENGTH:
             self[token] = words
         return words
@@ -71,7 +73,12 @@ def count_words(text: str) -> tuple[Counter[str], str]:
         spaced.append(" ".join(tokens))
         if (broken := _with_spaces(spaced[-1])) is not spaced[-1]:
             tokens = broken.split()
-        counts.update(chain.from_iterable(map(_words_by_token.__getitem__, tokens)))
+        counts.update(map(_words_by_token.__getitem__, tokens))
+    del counts[""]
+    for several in [words for words in counts if " " in words]:
+        times = counts.pop(several)
+        for word in several.split():
+            counts[word] = counts.get(word, 0) + times
     return counts, " ".join(spaced)
 
 
