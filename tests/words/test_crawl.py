@@ -155,6 +155,14 @@ def test_sitemaps(new_site, crawl_one):
     assert other.origin.count() == 0
 
 
+def test_a_sitemap_with_namespace_prefixes(new_site, crawl_one):
+    site = new_site({"/": page("home"), "/a": page("apple")})
+    index = "<s:sitemapindex><s:sitemap><s:loc>/1.xml</s:loc></s:sitemap></s:sitemapindex>"
+    listed = "<s:urlset><s:url><s:loc>/a</s:loc><image:loc>/photo</image:loc></s:url></s:urlset>"
+    site.add({"/sitemap.xml": Answer(index), "/1.xml": Answer(listed)})
+    assert outcomes(crawl_one(site)) == {"/": "read", "/a": "read"}
+
+
 def test_robots_txt_with_a_byte_order_mark(new_site, crawl_one):
     site = new_site({"/": page("home", "/private/a", "/via"), "/via": redirect("/private/b")})
     site.add({"/robots.txt": Answer("\ufeffUser-agent: *\r\nDisallow: /private\r\n")})

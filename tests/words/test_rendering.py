@@ -8,6 +8,7 @@ from support.websites import page, word
 PROSE = (
     "Our bakery sells fresh bread and fine cakes to the whole town on every day of the week. " * 2
 )
+JAVASCRIPT = {"Content-Type": "text/javascript"}
 SCRIPT = '<script src="/app.js" defer></script>'
 
 
@@ -16,7 +17,7 @@ def scripted_site(new_site, script, count, text=PROSE):
     links = [f"/{word(n)}" for n in range(count)]
     site = new_site({link: page(f"{text} {link[1:]}", head=SCRIPT) for link in links})
     source = f"const name = location.pathname.slice(1); {script}"
-    site.add({"/app.js": Answer(source, headers={"Content-Type": "text/javascript"})})
+    site.add({"/app.js": Answer(source, headers=JAVASCRIPT)})
     site.add({"/": page("home", *links)})
     return site
 
@@ -56,6 +57,31 @@ def test_where_scripts_add_text_every_page_is_rendered(new_site, crawl_one):
     result = crawl_one(site, render="auto")
     assert all(result.words[f"one{word(n)}"] == result.words[word(n)] == 1 for n in range(8))
     assert result.words["bread"] == 16
+
+
+@pytest.mark.parametrize(
+    "lone",
+    [
+        "<p id=prices>Loading…</p>",
+        "<div id=prices>\n</div>",
+        "<script>onload = () => show(document.body)</script>",
+        '<script src="/shop/app.js" defer></script>',
+    ],
+)
+def test_a_page_that_differs_from_its_neighbours_is_sampled(lone, new_site, crawl_one):
+    script = "function show(place) { place?.append(' rye costs little') }; show(window.prices)"
+    site = scripted_site(new_site, script, 8)
+    site.add({f"/{word(6)}": page(PROSE, head=SCRIPT) + lone})
+    site.add({"/shop/app.js": Answer("show(document.body)", headers=JAVASCRIPT)})
+    assert "rye" in crawl_one(site, render="auto").words
+
+
+def test_settings_of_each_page_are_no_reason_to_render_it(new_site, crawl_one):
+    site = scripted_site(new_site, "", 12)
+    for n in range(12):
+        settings = f'<script>var post = {{id: {n}, title: "a \\"{word(n)}\\""}}</script>'
+        site.add({f"/{word(n)}": page(f"{PROSE} {word(n)}", head=settings)})
+    assert rendered(crawl_one(site, render="auto")) == 3
 
 
 def test_links_that_scripts_add_are_followed(new_site, crawl_one):

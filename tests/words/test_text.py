@@ -34,6 +34,7 @@ def words_of(markup):
         ("l’eau don't --dash-- a+b €uro", "l’eau don't dash a b uro"),
         ("Donau&shy;dampf&nbsp;schiff cafe\u0301 ÄRGER", "donaudampf schiff café ärger"),
         ("नमस्ते दुनिया Привет", "नमस्ते दुनिया привет"),
+        ("a/b b a/b<canvas>fallback</canvas>", "a a b b b"),
         ("<ruby>漢字<rt>かんじ</rt></ruby>", "漢字"),
     ],
 )
@@ -120,6 +121,13 @@ def test_stop_words_can_be_replaced_or_kept(new_site, crawl_one, tmp_path):
 def test_encodings(body, content_type, new_site, crawl_one):
     site = new_site({"/": Answer(body, headers={"Content-Type": content_type})})
     assert crawl_one(site).words == {"хлеб": 1}
+
+
+@pytest.mark.parametrize(("language", "encoding"), [("ru", "cp1251"), ("ja", "shift_jis")])
+def test_an_encoding_that_is_not_declared(language, encoding, new_site, crawl_one):
+    text, _, kept = SENTENCES[language]
+    site = new_site({"/": Answer(text.encode(encoding), headers={"Content-Type": "text/html"})})
+    assert kept in crawl_one(site).words
 
 
 def test_any_markup_gives_words_that_follow_the_rules():

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from ada_url import join_url
 from turbohtml import Document, Element, Text, parse
-from xxhash import xxh3_64_hexdigest
+
+from fetchonce.words.reading.scripts import scripts_of
 
 MAX_LINKS = 20_000
 _MAX_LINK_LENGTH = 2048
@@ -24,18 +25,11 @@ BLOCKS = """
 """.split()  # noqa: SIM905
 _NOT_TEXT = (
     "script, style, template, noscript, noembed, noframes, datalist, rp, rt, audio, video, "
-    "annotation, annotation-xml, desc, metadata, svg title"
+    "canvas, annotation, annotation-xml, desc, metadata, svg title"
 )
 # Menus are nearly always styled so that their links stand apart.
 _STYLED_APART = "nav a, [style*=display]"
-_BLANKS = "div[id]:empty, main:empty, section[id]:empty, ul[id]:empty, tbody[id]:empty"
 _BOX_STYLE = re.compile(r"display\s*:\s*(?:block|flex|grid|list-item|table|none)")
-_SCRIPT_TYPE = re.compile(r"(?i)\s*(?:module|\S*(?:java|ecma|j)script.*|)\s*")
-_WRITES_TEXT = re.compile(
-    r"innerHTML|outerHTML|innerText|textContent|document\.write|insertAdjacent|createTextNode"
-    r"|attachShadow|replaceChildren|\.(?:append|prepend|html|text)\(|location(?:\.href)?\s*=[^=]"
-    r"|location\.(?:replace|assign)|\.(?:after|before)\(|nodeValue|createElement\(.a.\)"
-)
 _LANGUAGE_FIELDS = ("content-language", "language", "dc.language", "og:locale")
 
 
@@ -59,28 +53,9 @@ class Markup:
         self._base = (base and resolve(url, base.attr("href") or "")) or url
         self._document = document
         self.declared_language = _declared_language(document)
-        self._note_scripts()
+        self.scripts = scripts_of(document, lambda source: resolve(self._base, source))
         self.refresh = self._refresh()
         document.remove(_NOT_TEXT)
-
-    def _note_scripts(self) -> None:
-        scripts = [
-            script
-            for script in self._document.iter_elements("script")
-            if _SCRIPT_TYPE.fullmatch(script.attr("type") or "")
-        ]
-        writers = [text for script in scripts if _WRITES_TEXT.search(text := script.text)]
-        sources = [(script.attr("src") or "").rpartition("/")[2] for script in scripts]
-        body = self._document.select_one("body")
-        self.writes_text = bool(writers)
-        """Whether an inline script looks as if it changes the page's text."""
-        self.scripts = ""
-        """The same for pages that run the same scripts with the same blanks to fill, if any."""
-        if scripts or (body and body.attr("onload")):
-            names = sorted({source.partition("?")[0] for source in sources})
-            blanks = sorted({blank.attr("id") or "" for blank in self._document.select(_BLANKS)})
-            traits = re.sub(r"\d+", "", repr([names, writers, blanks]))
-            self.scripts = xxh3_64_hexdigest(traits.encode())
 
     def _refresh(self) -> tuple[float, str] | None:
         """Where the page sends its visitors, and after how many seconds."""
@@ -127,6 +102,7 @@ def _parse(source: bytes | str, charset: str | None) -> Document:
     return parse(
         source,
         encoding=charset,
+        detect_encoding=True,
         positions=False,
         scripting=True,
         allow_declarative_shadow_roots=False,

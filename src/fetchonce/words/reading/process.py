@@ -33,7 +33,10 @@ MAX_TAGS = 500_000
 # The limits of the sitemap protocol.
 MAX_SITEMAP_URLS, MAX_SITEMAP_BYTES = 50_000, 50 * 2**20
 
-_LOCATION = re.compile(rb"<loc>\s*(?:<!\[CDATA\[\s*)?([^<\s]{1,2048}?)\s*(?:\]\]>\s*)?</loc>")
+_LOCATION = re.compile(
+    rb"<(?!image:)(?:\w{1,20}:)?loc>\s*(?:<!\[CDATA\[\s*)?([^<\s]{1,2048}?)\s*(?:\]\]>\s*)?</"
+)
+_INDEX = re.compile(rb"<(?:\w+:)?sitemapindex")
 _LISTED_URL = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(https?://\S{1,2048})\r?$")
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe)\b([^<>]*)/>")
 
@@ -63,8 +66,8 @@ def read_page(
         "links": links,
         "frames": frames,
         "refresh": markup.refresh,
-        "scripts": markup.scripts,
-        "writes_text": markup.writes_text,
+        "scripts": markup.scripts.mark,
+        "writes_text": markup.scripts.writes_text,
     }
 
 
@@ -78,7 +81,7 @@ def read_sitemap(body: bytes, base: str) -> Json:
         re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), url) for url in written
     )
     urls = [url for link in unescaped if (url := resolve(base, link))]
-    return {"urls": urls, "is_index": b"<sitemapindex" in body[:4096]}
+    return {"urls": urls, "is_index": bool(_INDEX.search(body, 0, 4096))}
 
 
 _READERS: dict[str, Callable[..., Json]] = {"page": read_page, "sitemap": read_sitemap}
