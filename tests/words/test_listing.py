@@ -31,6 +31,7 @@ def summary(listed):
         (CLEAN.replace(";", "\t").replace("a\tb", "a;b"), "utf-16"),
         (CLEAN.replace('"', ""), "utf-8"),
         (CLEAN.split("\n", 1)[1], "utf-8"),
+        (f"```csv\n{CLEAN}```\n", "utf-8"),
         ("sep=;\nWebsites;;\n\n" + CLEAN + ";;\n\n", "utf-8"),
         (
             'URL, Company ID, ID, note\nwww.bäcker.test, 4, "17" ,"two\nlines"\n'
@@ -44,6 +45,11 @@ def test_ways_of_saving_a_table(text, encoding):
         (17, 4, "http://www.xn--bcker-gra.test/"),
         (3, 5, "https://b.test/a;b,c"),
     ]
+
+
+def test_a_company_id_is_kept_as_given_and_a_blank_one_is_not_made_up():
+    listed = planned("id;company_id;website\n1;K-7;a.test\n2;;b.test\n3;2;c.test")
+    assert [row.company_id for row in listed] == ["K-7", "", 2]
 
 
 def test_a_plain_list():

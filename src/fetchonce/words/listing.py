@@ -126,7 +126,7 @@ def _index(names: list[str], wanted: tuple[str, ...]) -> int | None:
 
 
 def _has_content(line: str) -> bool:
-    return bool(line.strip()) and not line.lstrip().startswith("#")
+    return bool(line.strip()) and not line.lstrip().startswith(("#", "```"))
 
 
 def _is_address(cell: str) -> bool:

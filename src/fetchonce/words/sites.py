@@ -92,7 +92,8 @@ def _identify(entry: Listed, row: Row, next_id: int, taken: dict[int, Listed]) -
         raise ValueError(f"its id, {number}, is already that of {other.where}")
     company = _number(row.company_id)
     entry.id = number
-    entry.company_id = (row.company_id or number) if company is None else company
+    named = number if row.company_id is None else row.company_id
+    entry.company_id = named if company is None else company
 
 
 def _share_host(host: str, sharing: list[tuple[Listed, Url, object]], first_row_wins: bool) -> None:
