@@ -8,7 +8,7 @@ import threading
 from contextlib import closing
 
 import pytest
-from support.origin import Answer
+from support.origin import HANG_UP, Answer
 from support.processes import COMMAND, command, wait_until
 from support.websites import html, page, word
 
@@ -131,3 +131,17 @@ def test_the_same_command_goes_on(how, new_site, tmp_path):
     assert big.origin.count("/1") == broken.origin.count("/") == 1
     assert command(*arguments, "--cache", tmp_path / "other", cwd=whole).returncode == 0
     assert files(resumed) == files(whole)
+
+
+def test_going_on_asks_again_where_no_answer_came(new_site, tmp_path):
+    release = threading.Event()
+    slow = new_site({"/": lambda asked: release.wait(60) and html(page("slow"))})
+    cut_off = new_site({"/": lambda asked: html(page("back")) if release.is_set() else HANG_UP})
+    arguments = ["words", slow.home, cut_off.home, *QUICK]
+    with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path) as first:
+        log = tmp_path / "websites.db.unfinished-wal"
+        wait_until(lambda: slow.origin.count("/") and b"unreachable" in log.read_bytes())
+        first.kill()
+    release.set()
+    assert command(*arguments, cwd=tmp_path).returncode == 0
+    assert rows(tmp_path / "websites.db", "SELECT word FROM words") == [("back",), ("slow",)]

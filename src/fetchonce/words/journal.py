@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from fetchonce.core.errors import FileError, UsageError
 from fetchonce.core.units import DAY
+from fetchonce.words.outcomes import UNREACHABLE, PageResult
 
 if TYPE_CHECKING:
     from fetchonce.client.work import Json
@@ -27,6 +28,14 @@ def writing(path: str, failure: type[Exception] = sqlite3.Error) -> Iterator[Non
     except failure as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise FileError(f"cannot write {path or 'a temporary file'}: {cause}") from error
+
+
+def _expiry(result: Json) -> float:
+    """A site that never answered is asked again, since our own network may have been down."""
+    has_answered = result["outcome"] != UNREACHABLE or any(
+        PageResult(*page).status for page in result["pages"]
+    )
+    return time.time() + _KEEP_SECONDS if has_answered else 0
 
 
 class Journal:
@@ -51,13 +60,12 @@ class Journal:
             PRAGMA locking_mode = EXCLUSIVE;
             PRAGMA journal_mode = WAL;
             PRAGMA synchronous = NORMAL;
-            CREATE TABLE IF NOT EXISTS results (site TEXT PRIMARY KEY, job, at, result);
+            CREATE TABLE IF NOT EXISTS results (site TEXT PRIMARY KEY, job, expires, result);
             """
         )
         with self._database:
             self._database.execute(
-                "DELETE FROM results WHERE job != ? OR at < ?",
-                (self._job, time.time() - _KEEP_SECONDS),
+                "DELETE FROM results WHERE job != ? OR expires < ?", (self._job, time.time())
             )
 
     def sites(self) -> set[str]:
@@ -65,8 +73,7 @@ class Journal:
             return {site for (site,) in self._database.execute("SELECT site FROM results")}
 
     def save(self, results: Iterable[tuple[str, Json]]) -> None:
-        now = time.time()
-        rows = ((site, self._job, now, json.dumps(result)) for site, result in results)
+        rows = ((site, self._job, _expiry(result), json.dumps(result)) for site, result in results)
         with writing(self._path), self._database:
             self._database.executemany("REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
 
