@@ -95,3 +95,12 @@ def test_the_cache_does_not_crowd_out_the_work(cluster, web, tmp_path):
     assert summary.failed == 0 and web.origin.count() == 61
     assert (tmp_path / "big/59.bin").read_bytes() == random.Random(59).randbytes(500_000)
     assert 0 < int(cluster.redis.client.hget("fetchonce:meta", "size")) <= 12_000_000
+
+
+def test_a_result_may_be_larger_than_the_memory_of_redis(cluster, web, local_output):
+    cluster.redis.client.config_set("maxmemory", 16_000_000)
+    cluster.workers(1)
+    large = json.dumps(random.Random(1).randbytes(24_000_000).hex()).encode()
+    web.origin.serve("/item/7", large)
+    assert cluster.run().ends() == local_output[0] | {"data/item-7.json": large}
+    assert web.origin.count("/item/7") == 1 and cluster.traces() == []

@@ -18,6 +18,7 @@ from fetchonce import log
 from fetchonce.client.work import UnitLost
 from fetchonce.cluster import jobs, members
 from fetchonce.cluster.layout import JOB_SECONDS, new_token
+from fetchonce.cluster.outcomes import Inbox
 from fetchonce.cluster.reaching import cannot_use, check_redis, link_to
 from fetchonce.core.errors import Error, StoreError, UsageError
 from fetchonce.core.units import MINUTE, format_duration
@@ -65,6 +66,7 @@ class ClusterCarrier:
         self._name = sha256(ascii((kind, name)).encode()).hexdigest()[:32]
         self._job = new_token()
         self._broker = Broker(self._link.address, f"asking/{self._job}")
+        self._inbox = Inbox(self._link, self._job)
         self._unfinished: dict[str, Json] = {}
         self._message_ids: dict[str, str] = {}
         self._tend_at = 0.0
@@ -128,17 +130,12 @@ class ClusterCarrier:
         self._tend_at = time.monotonic() + min(pause, JOB_SECONDS / 4)
 
     def _receive(self, results: list[tuple[str, Json | UnitLost]], timeout: float) -> None:
-        while True:
-            outcomes = jobs.take_outcomes(self._link, self._job, timeout)
-            for unit_id, verdict, value in outcomes:
-                if verdict not in ("done", "lost"):
-                    raise (UsageError if verdict == "usage" else Error)(value)
-                if self._unfinished.pop(unit_id, None) is not None:
-                    self._message_ids.pop(unit_id, None)
-                    results.append((unit_id, value if verdict == "done" else UnitLost(value)))
-            if len(outcomes) < jobs.READ_AT_ONCE:
-                return
-            timeout = 0
+        for unit_id, verdict, value in self._inbox.take(timeout):
+            if verdict not in ("done", "lost"):
+                raise (UsageError if verdict == "usage" else Error)(value)
+            if self._unfinished.pop(unit_id, None) is not None:
+                self._message_ids.pop(unit_id, None)
+                results.append((unit_id, value if verdict == "done" else UnitLost(value)))
 
     def _count_workers(self) -> None:
         living = members.living(self._link)

@@ -1,11 +1,9 @@
-"""A job's record and its results in Redis, as the asking command and the workers use them."""
+"""A job's record in Redis, as the asking command and the workers use them."""
 
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import zstandard
+from typing import TYPE_CHECKING
 
 from fetchonce.cluster.layout import (
     HEARTBEATS,
@@ -21,9 +19,6 @@ from fetchonce.store.redis_link import RedisLink, Script
 
 if TYPE_CHECKING:
     from fetchonce.client.work import Json
-
-READ_AT_ONCE = 32
-_COMPRESSED_FROM = 4096
 
 _SHARED = f"""
 local call, job, results = redis.call, {JOB!r} .. ARGV[1], {RESULTS!r} .. ARGV[1]
@@ -70,28 +65,6 @@ each_taken(function(id, taken) if is_of_job(id) then call('SREM', taken, id) end
 _COUNT_START = Script(f"""{_SHARED}
 return call('EXISTS', job) == 1 and call('HINCRBY', job, 'starts:' .. ARGV[2], ARGV[3])
 """)
-_POST = Script(f"""{_SHARED}
-if call('EXISTS', job) == 0 then return end
-call('XADD', results, '*', 'outcome', ARGV[3])
-call('EXPIRE', results, {JOB_SECONDS})
-call('HDEL', job, 'starts:' .. ARGV[2])
-""")
-
-
-class Outcome(NamedTuple):
-    unit_id: str
-    verdict: str
-    """`done` with a result. With a message: `lost` for a unit, `failed` or `usage` for all."""
-    value: Any
-
-    def encode(self) -> bytes:
-        text = json.dumps(self, separators=(",", ":")).encode()
-        return text if len(text) < _COMPRESSED_FROM else zstandard.compress(text, 1)
-
-    @staticmethod
-    def decode(encoded: bytes) -> Outcome:
-        is_compressed = encoded.startswith(zstandard.FRAME_HEADER)
-        return Outcome(*json.loads(zstandard.decompress(encoded) if is_compressed else encoded))
 
 
 def open_job(link: RedisLink, job: str, name: str, kind: str, shared: Json) -> str | None:
@@ -110,17 +83,6 @@ def withdraw(link: RedisLink, job: str, name: str) -> None:
     link.run(_WITHDRAW, job, name)
 
 
-def take_outcomes(link: RedisLink, job: str, timeout: float) -> list[Outcome]:
-    """Up to `READ_AT_ONCE`. One that is lost on its way leaves a unit that is sent again."""
-    waiting = ("BLOCK", round(timeout * 1000)) if timeout >= 0.001 else ()
-    streams = link.call("XREAD", "COUNT", READ_AT_ONCE, *waiting, "STREAMS", RESULTS + job, 0)
-    if not streams:
-        return []
-    entries = streams[0][1]
-    link.call("XDEL", RESULTS + job, *(entry_id for entry_id, _ in entries))
-    return [Outcome.decode(fields[1]) for _, fields in entries]
-
-
 def read_job(link: RedisLink, job: str) -> tuple[str, bytes] | None:
     """Its kind, and the JSON that its units share."""
     kind, shared = link.call("HMGET", JOB + job, "kind", "shared")
@@ -133,5 +95,5 @@ def count_start(link: RedisLink, job: str, message_id: str, change: int = 1) -> 
     return starts
 
 
-def post(link: RedisLink, job: str, message_id: str, outcome: bytes) -> None:
-    link.run(_POST, job, message_id, outcome)
+def forget_starts(link: RedisLink, job: str, message_id: str) -> None:
+    link.call("HDEL", JOB + job, f"starts:{message_id}")

@@ -9,19 +9,19 @@ import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 from threading import Lock
 from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakValueDictionary
 
 from fetchonce import log
 from fetchonce.client.travel import options_for_workers
 from fetchonce.client.work import UnitLost
-from fetchonce.cluster import jobs
-from fetchonce.cluster.jobs import Outcome
+from fetchonce.cluster import jobs, outcomes
+from fetchonce.cluster.outcomes import Outcome
 from fetchonce.core.errors import Error, MissingExtra, StoreError, UsageError
 from fetchonce.core.secrets import mask_values
-from fetchonce.core.units import format_size
 from fetchonce.extras import needs_extra
 from fetchonce.store.redis_link import Unreachable
 
@@ -34,9 +34,9 @@ T = TypeVar("T")
 
 MAX_STARTS = 4
 """A unit that has been under way at this many deaths of a process is given up."""
-MAX_OUTCOME_BYTES = 256 * 2**20
 _SUSPECT_FROM_START = 3
 _RETRY_SECONDS = 0.25
+_READER_BEHIND_SECONDS = 0.05
 _FULL_REDIS_SECONDS = 30.0
 # A message picks one of these by its key, and can name nothing else. Each key is an extra.
 _MODULES = {"pipeline": "fetchonce.pipeline.unit", "words": "fetchonce.words.unit"}
@@ -67,6 +67,7 @@ class Runner:
         self._store = store
         self._environment = environment
         self._suspects = Lock()
+        self._posting: WeakValueDictionary[str, Lock] = WeakValueDictionary()
         self._job = lru_cache(maxsize=8)(self._read_job)
         self.runs: set[Run] = set()
 
@@ -76,13 +77,13 @@ class Runner:
         self.runs.add(run)
         try:
             with suppress(_Withdrawn):
-                self._post(run, unit_id, self._outcome(run, unit_id, unit))
+                self._deliver(run, unit_id, self._outcome(run, unit_id, unit))
         finally:
             self.runs.discard(run)
 
-    def _outcome(self, run: Run, unit_id: str, unit: Json) -> bytes:
+    def _outcome(self, run: Run, unit_id: str, unit: Json) -> list[tuple[str, bytes]]:
         try:
-            return Outcome(unit_id, "done", self._result(run, unit)).encode()
+            return Outcome(unit_id, "done", self._result(run, unit)).pieces()
         except _Withdrawn:
             raise
         except UnitLost as error:
@@ -93,7 +94,7 @@ class Runner:
         except BaseException as error:  # A unit without an outcome would be sent again for ever.
             log.warn(mask_values(traceback.format_exc(), self._secrets))
             verdict, problem = "lost", self._signed(f"{type(error).__name__}: {error}")
-        return Outcome(unit_id, verdict, problem).encode()
+        return Outcome(unit_id, verdict, problem).pieces()
 
     def _result(self, run: Run, unit: Json) -> Json:
         function, shared = self._insist(run, lambda: self._job(run.job))
@@ -133,18 +134,22 @@ class Runner:
         run.is_counted = change > 0
         return starts
 
-    def _post(self, run: Run, unit_id: str, encoded: bytes) -> None:
-        def post(encoded: bytes) -> None:
-            self._insist(run, lambda: jobs.post(self._link, run.job, run.message_id, encoded))
-
+    def _deliver(self, run: Run, unit_id: str, pieces: list[tuple[str, bytes]]) -> None:
         try:
-            if len(encoded) > MAX_OUTCOME_BYTES:
-                raise StoreError(f"the limit is {format_size(MAX_OUTCOME_BYTES)}")
-            post(encoded)
+            self._post(run, pieces)
         except StoreError as error:
-            problem = f"Redis cannot carry a result of {format_size(len(encoded))}: {error}"
+            problem = self._signed(f"Redis did not take its result: {error}")
             with suppress(StoreError):
-                post(Outcome(unit_id, "lost", self._signed(problem)).encode())
+                self._post(run, Outcome(unit_id, "lost", problem).pieces())
+        with suppress(StoreError):
+            jobs.forget_starts(self._link, run.job, run.message_id)
+
+    def _post(self, run: Run, pieces: list[tuple[str, bytes]]) -> None:
+        # One outcome at a time, since the asking command holds each until it is whole.
+        with self._posting.setdefault(run.job, Lock()):
+            for piece in pieces:
+                while not self._insist(run, partial(outcomes.post, self._link, run.job, *piece)):
+                    time.sleep(_READER_BEHIND_SECONDS)
 
     def _insist(self, run: Run, call: Callable[[], T]) -> T:
         """Wait for a Redis that is away, and for a while for one that is full."""

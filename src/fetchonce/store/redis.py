@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import atexit
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
@@ -13,6 +13,7 @@ from fetchonce.core.store import KEY_BYTES, RESOURCE_BYTES
 from fetchonce.core.units import FOREVER, format_size
 from fetchonce.store import redis_leases, redis_turns
 from fetchonce.store import redis_scripts as scripts
+from fetchonce.store.forks import ForkSafeLock
 from fetchonce.store.record import DamagedEntry, pack, unpack
 from fetchonce.store.redis_collector import RedisCollector
 from fetchonce.store.redis_layout import ENTRY, NOTE
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 
 _MAX_UNSAVED_USES = 5000
 _SAVE_USES_EVERY = 10.0
+_LARGE_BYTES = 2**20
+_sending_large = ForkSafeLock()
+"""What is on its way counts against `maxmemory` too, so large entries go one at a time."""
 _GET_ENTRY = b"*2\r\n$3\r\nGET\r\n$%d\r\n%b%%b\r\n" % (len(ENTRY) + 2 * KEY_BYTES, ENTRY.encode())
 
 _WRITE_NOTE = Script("""
@@ -113,18 +117,19 @@ class RedisStore:
             f"{len(record)} {entry.size} {entry.fetched_at} {entry.status} {entry.flags} "
             f"{entry.method} {entry.url}"
         )
-        saved = self.link.run(
-            scripts.SAVE,
-            entry.key.hex(),
-            (b"1" if entry.expired else b"0") + record,
-            b"" if previous is None else pack(previous),
-            facts.encode("utf-8", "replace"),
-            entry.fetched_at,
-            now,
-            keep,
-            now - entry.fetched_at + entry.latency,
-            collector.ceiling,
-        )
+        with _sending_large if len(record) > _LARGE_BYTES else nullcontext():
+            saved = self.link.run(
+                scripts.SAVE,
+                entry.key.hex(),
+                (b"1" if entry.expired else b"0") + record,
+                b"" if previous is None else pack(previous),
+                facts.encode("utf-8", "replace"),
+                entry.fetched_at,
+                now,
+                keep,
+                time.time() - entry.fetched_at + entry.latency,
+                collector.ceiling,
+            )
         if saved is None:
             raise StoreError("it may take no more than three quarters of Redis's maxmemory")
         collector.note_max_size(saved[1])
