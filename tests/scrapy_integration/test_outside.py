@@ -1,4 +1,4 @@
-"""Callbacks that use the clock, chance, files or the environment give what they give live."""
+"""Callbacks that use the clock, chance, files or the environment are not replayed wrongly."""
 
 import dataclasses
 import datetime
@@ -42,12 +42,6 @@ def now():
     return datetime.datetime.now(datetime.UTC)
 
 
-def imports_late(self, response):
-    from secrets import token_hex
-
-    yield {"token": token_hex()}
-
-
 @pytest.mark.parametrize(
     "parse",
     [
@@ -59,14 +53,35 @@ def imports_late(self, response):
         lambda self, response: Stamped(),
         lambda self, response: Numbered(),
         lambda self, response: Modelled(),
-        imports_late,
     ],
 )
-def test_times_and_random_values_are_new_on_every_run(origin, crawl, parse):
+def test_time_stamps_and_random_ids_stay_as_first_parsed(origin, crawl, clock, parse):
+    clock.advance(3600 - clock.now() % 3600 + 60)  # Well clear of any midnight.
     url, spider = origin.serve("/a"), spider_of(parse)
     first, second = crawl(url, spider=spider), crawl(url, spider=spider)
-    assert first.items != second.items
-    assert (second.objects, origin.count()) == ({"live/outside_world": 1}, 1)
+    assert (second.items, second.objects) == (first.items, {"replayed": 1})
+
+
+def test_a_callback_that_reads_the_clock_runs_again_the_next_day(origin, crawl, clock):
+    url = origin.serve("/a")
+    spider = spider_of(lambda self, response: {"day": datetime.date.today()}, mokeskin_ttl=0)
+    first = crawl(url, spider=spider)
+    clock.advance(2 * 86400)
+    second = crawl(url, spider=spider)
+    assert second.items != first.items
+    assert (second.objects, origin.count()) == ({"parsed": 1}, 1)
+
+
+def keeps_a_log(self, response):
+    with open(self.file, "a", encoding="utf-8") as log:
+        log.write("parsed\n")
+    yield {"url": response.url}
+
+
+def test_lines_added_to_a_file_are_not_added_again(origin, crawl, tmp_path):
+    url, spider = origin.serve("/a"), spider_of(keeps_a_log, file=(file := tmp_path / "log"))
+    assert [crawl(url, spider=spider).objects for _ in range(2)] == [{"parsed": 1}, {"replayed": 1}]
+    assert file.read_text() == "parsed\n"
 
 
 def reads(self, response):

@@ -46,6 +46,8 @@ def usage_of(code: CodeType) -> Usage:
         name = instruction.argval
         if instruction.opcode not in dis.hasname:
             continue
+        if name == "open" and _appends(instructions[place:]):
+            continue  # As with a log, the first run's lines are there, and need no repeating.
         if instruction.opname == "IMPORT_NAME":
             usage.imports.add(name)
         elif instruction.opname.endswith(("_GLOBAL", "_NAME")):
@@ -74,6 +76,15 @@ def usage_of(code: CodeType) -> Usage:
     described = (code.co_code, code.co_names, code.co_varnames, constants)
     usage.digest = sha256(ascii(described).encode()).hexdigest()
     return usage
+
+
+def _appends(call: list[dis.Instruction]) -> bool:
+    """Whether the line that these begin on names a mode that only adds to a file."""
+    lines = [step.positions and step.positions.lineno for step in call]
+    return any(
+        step.opname == "LOAD_CONST" and step.argval in ("a", "at", "ab") and line == lines[0]
+        for step, line in zip(call, lines, strict=True)
+    )
 
 
 def _start_of_name(arguments: list[dis.Instruction]) -> str:

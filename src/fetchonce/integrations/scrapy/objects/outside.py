@@ -1,4 +1,4 @@
-"""The names by which code reaches what no key can stand for: the clock, chance, files, servers."""
+"""The names by which code reaches past the crawl: to the clock, files, databases and servers."""
 
 from __future__ import annotations
 
@@ -10,18 +10,6 @@ _ON_FILES = "exists stat glob rename unlink"
 # For each thing that code may do, the modules that do it and the names that it takes.
 # All code uses `builtins`, so the names there count whatever their owner is.
 _WAYS_OUT = {
-    "reads the clock": {
-        "time": "time time_ns monotonic monotonic_ns perf_counter perf_counter_ns"
-        " localtime gmtime ctime asctime strftime",
-        **dict.fromkeys(("datetime", "arrow", "pendulum", "pandas", "django"), "now utcnow today"),
-        "dateparser": _ANY_USE,
-    },
-    "draws random values": {
-        "uuid": "uuid1 uuid4 uuid6 uuid7 uuid8",
-        "os": "urandom getpid",
-        "numpy": "random",
-        **dict.fromkeys(("random", "secrets", "faker", "fake_useragent"), _ANY_USE),
-    },
     "uses files": {
         "builtins": "open read_text read_bytes write_text write_bytes mkdir is_file is_dir iterdir",
         "os": f"{_ON_FILES} isfile isdir getsize getmtime listdir scandir walk makedirs",
@@ -44,6 +32,7 @@ _WAYS_OUT = {
     },
     "finds code by its name": {"builtins": "__import__ globals import_module load_object"},
 }
+_CLOCK = "now utcnow today time time_ns localtime gmtime ctime asctime strftime"
 _PARTS_OF_OS = frozenset({"posix", "nt", "genericpath", "posixpath", "ntpath"})
 
 
@@ -57,6 +46,10 @@ class Outside:
     @property
     def reads_environment(self) -> bool:
         return not self.names.isdisjoint(("environ", "environb", "getenv", "expandvars"))
+
+    @property
+    def reads_clock(self) -> bool:
+        return "dateparser" in self.modules or not self.names.isdisjoint(_CLOCK.split())
 
     def refuse(self) -> None:
         """Raises `Unreplayable` if they do."""

@@ -12,6 +12,7 @@ import functools
 import logging
 import operator
 import os
+import time
 import types
 from collections.abc import Callable, Collection, Mapping
 from hashlib import sha256
@@ -22,6 +23,7 @@ from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 from scrapy.statscollectors import StatsCollector
 
+from fetchonce.core.units import DAY
 from fetchonce.integrations.scrapy.objects.anatomy import Layout, Leaf, type_name
 from fetchonce.integrations.scrapy.objects.bytecode import Usage, usage_of
 from fetchonce.integrations.scrapy.objects.codec import Encoder, Node, are_same, dump
@@ -101,6 +103,9 @@ class State(Encoder):
             self._outside.refuse()
         if self._outside.reads_environment:
             self._nodes.append(sorted(os.environ.items()))
+        if self._outside.reads_clock:
+            # A time stamp may say when the page was parsed, but "yesterday" must move on.
+            self._nodes.append([*time.localtime(now := time.time())[:3], int(now // DAY)])
         self._cell_values = list(map(_contents, self._cells))
         self._sizes = list(map(len, self._views))
         self._members = list(chain.from_iterable(self._views))
