@@ -37,7 +37,7 @@ def example_site(asked):
     return Answer(HTML, headers={"Content-Type": "text/html"})
 
 
-@pytest.mark.parametrize("source", examples())
+@pytest.mark.parametrize("source", list(examples()))
 def test_an_example_runs(source, origin, tmp_path, request):
     origin.fallback = example_site
     source = source.replace("https://example.org", origin.url(""))
