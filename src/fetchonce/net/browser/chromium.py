@@ -12,12 +12,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-import psutil
-
 from fetchonce import log
 from fetchonce.core.errors import UsageError
 from fetchonce.core.version import VERSION
+from fetchonce.extras import needs_extra
 from fetchonce.net.browser.devtools import Connection, Crashed
+
+with needs_extra("render"):
+    import psutil
 
 T = TypeVar("T")
 
@@ -50,6 +52,8 @@ _FLAGS = (
     *("--disable-backgrounding-occluded-windows", "--disable-ipc-flooding-protection"),
     *("--disable-gpu", "--disable-site-isolation-trials", "--block-new-web-contents"),
     "--blink-settings=imagesEnabled=false,lazyLoadEnabled=false,dnsPrefetchingEnabled=false",
+    # Else the documents of a hundred pages pile up in a tab before they are collected.
+    "--js-flags=--optimize-for-size",
     f"--disable-features={','.join(_DISABLED_FEATURES)}",
 )
 
