@@ -7,6 +7,7 @@ from support.processes import python_line, wait_until
 from support.redis_server import tls_settings
 
 import fetchonce.pipeline
+from fetchonce.client.work import cluster_carrier
 
 
 def most_within(seconds, requests):
@@ -82,6 +83,8 @@ def test_the_same_job_in_two_places_from_python(cluster, web, local_output):
 def test_a_worker_sets_the_size_of_the_cache(cluster):
     cluster.workers(1, "--max-size", "5MB")
     assert cluster.redis.client.hget("fetchonce:meta", "max_size") == b"5000000"
+    cluster_carrier(cluster.redis.url, "words", "name", {}, 4_000_000).close()
+    assert cluster.redis.client.hget("fetchonce:meta", "max_size") == b"4000000"
 
 
 def test_the_cache_does_not_crowd_out_the_work(cluster, web, tmp_path):

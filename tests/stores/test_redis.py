@@ -135,6 +135,16 @@ def test_max_size_is_remembered_and_spares_other_keys(empty_redis, origin):
     assert empty_redis.client.get("not ours") == b"kept"
 
 
+def test_max_size_holds_after_a_restart_without_data(redis_server, origin):
+    origin.fallback = noise(100_000)
+    with fetchonce.Client(cache=redis_server.url, max_size="1MB") as client:
+        redis_server.stop()
+        redis_server.start()
+        for number in range(30):
+            client.fetch(origin.url(f"/{number}"))
+    assert 7 <= len(entry_names(redis_server)) <= 10
+
+
 @pytest.mark.parametrize(
     ("options", "share"), [({}, 0.5), ({"max_size": "1GB"}, 0.75), ({"ttl": "forever"}, 0.75)]
 )

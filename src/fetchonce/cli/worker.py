@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from typing import Any
 
+from fetchonce.client.work import usable_cores
 from fetchonce.core.errors import UsageError
 from fetchonce.core.options import parse_option
 from fetchonce.core.version import VERSION
@@ -55,23 +57,20 @@ def _count(text: str) -> int:
 
 def run(arguments: argparse.Namespace) -> int:
     from fetchonce.cluster.serving import WorkerSettings, log_to_terminal  # isort: skip
-    from fetchonce.client.gateway import Gateway
     from fetchonce.cluster.reaching import check_redis, link_to
     from fetchonce.cluster.supervising import supervise
     from fetchonce.store.registry import open_store
 
-    max_size = arguments.max_size and parse_option("max_size", arguments.max_size, "--max-size")
+    size = arguments.max_size
+    max_size: Any = None if size is None else parse_option("max_size", size, "--max-size")
     link = link_to(arguments.url)
     settings = WorkerSettings(
-        arguments.url, arguments.threads, arguments.cache, _environment(arguments.env)
+        arguments.url, arguments.threads, arguments.cache, max_size, _environment(arguments.env)
     )
     cache = open_store(arguments.cache or arguments.url)
     log_to_terminal()
     check_redis(link)
-    if max_size:
-        Gateway(cache).call(("set_max_size", max_size))
-    cache.close()
-    processes = arguments.processes or _cores()
+    processes = arguments.processes or usable_cores()
     print(
         f"fetchonce {VERSION} worker for {link.address.shown}\n"
         f"  processes: {processes}, threads in each: {settings.threads}\n"
@@ -90,9 +89,3 @@ def _environment(given: list[str]) -> dict[str, str]:
     if missing := [name for name in names if name not in os.environ]:
         raise UsageError(f"--env {missing[0]}: that variable is not set in this environment")
     return {name: os.environ[name] for name in names}
-
-
-def _cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

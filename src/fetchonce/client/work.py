@@ -6,6 +6,8 @@ Running a unit twice does no harm, because a cluster delivers each at least once
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -69,10 +71,19 @@ class Carrier(Protocol):
         """Withdraw the units that are left."""
 
 
-def cluster_carrier(url: str, kind: Kind, name: str, shared: Json) -> Carrier:
-    """A carrier to the workers of a Redis. `name` is the same when the same job starts again."""
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def cluster_carrier(
+    url: str, kind: Kind, name: str, shared: Json, max_size: int | None = None
+) -> Carrier:
+    """A carrier to the workers of a Redis, whose cache gets `max_size`.
+
+    `name` is the same when the same job starts again.
+    """
     # By name, since the cluster is a layer above the work that it carries.
     carrier: Carrier = import_module("fetchonce.cluster.asking").ClusterCarrier(
-        url, kind, name, shared
+        url, kind, name, shared, max_size
     )
     return carrier

@@ -23,6 +23,7 @@ from fetchonce.cluster.reaching import cannot_use, check_redis, link_to
 from fetchonce.core.errors import Error, StoreError, UsageError
 from fetchonce.core.units import MINUTE, format_duration
 from fetchonce.core.version import VERSION
+from fetchonce.store.registry import open_store
 
 if TYPE_CHECKING:
     from fetchonce.client.work import Json, Kind
@@ -60,9 +61,9 @@ class _Lack:
 class ClusterCarrier:
     """See `Carrier`. One thread at a time may use it."""
 
-    def __init__(self, url: str, kind: Kind, name: str, shared: Json) -> None:
+    def __init__(self, url: str, kind: Kind, name: str, shared: Json, max_size: int | None) -> None:
         self._link = link_to(url)
-        self._kind, self._shared = kind, shared
+        self._url, self._kind, self._shared, self._max_size = url, kind, shared, max_size
         self._name = sha256(ascii((kind, name)).encode()).hexdigest()[:32]
         self._job = new_token()
         self._broker = Broker(self._link.address, f"asking/{self._job}")
@@ -85,6 +86,8 @@ class ClusterCarrier:
             raise cannot_use(self._link, error) from error
 
     def _open(self) -> str | None:
+        if self._max_size is not None:
+            open_store(self._url).set_max_size(self._max_size)
         return jobs.open_job(self._link, self._job, self._name, self._kind, self._shared)
 
     def submit(self, unit_id: str, unit: Json) -> None:

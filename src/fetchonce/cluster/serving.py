@@ -18,6 +18,7 @@ from fetchonce.cluster.broker import WorkerBroker  # isort: skip
 import dramatiq
 
 from fetchonce import log
+from fetchonce.client.gateway import Gateway
 from fetchonce.cluster import jobs, members
 from fetchonce.cluster.layout import ACTOR, JOB, QUEUE
 from fetchonce.cluster.reaching import cannot_use, link_to
@@ -45,6 +46,7 @@ class WorkerSettings:
     url: str = field(repr=False)
     threads: int
     cache: str | None = field(repr=False)
+    max_size: int | None
     environment: Mapping[str, str] = field(repr=False)
 
 
@@ -88,6 +90,8 @@ class WorkerProcess:
     def __init__(self, settings: WorkerSettings, member: Member) -> None:
         self._link = link_to(settings.url)
         self._cache = open_store(settings.cache or settings.url)
+        if settings.max_size is not None:
+            Gateway(self._cache).call(("set_max_size", settings.max_size))
         store = cast("Store", SharedTurnsStore(self._cache, self._link))
         self._runner = Runner(self._link, store, settings.environment)
         self._broker = WorkerBroker(self._link.address, member.name)

@@ -59,8 +59,6 @@ class SharedTurnsStore:
 
     def set_max_size(self, max_bytes: int) -> None:
         """A job has no say in the size of a cache on the worker's own disk."""
-        if self._cache.location == self._link.address.shown:
-            self._cache.set_max_size(max_bytes)
 
     def close(self) -> None:
         """Other units still use the cache. It is closed when the process ends."""

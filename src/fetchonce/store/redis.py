@@ -164,6 +164,7 @@ class RedisStore:
         return redis_turns.held_off(self.link, host)
 
     def set_max_size(self, max_bytes: int) -> None:
+        self.collector.asked_max_bytes = max_bytes
         self.link.run(scripts.SET_MAX_SIZE, max_bytes)
         self._collect()
 

@@ -40,6 +40,8 @@ class RedisCollector:
         self._sweep_at = 0.0
         self._sweep_place = 0
         self._default_max_bytes = DEFAULT_MAX_BYTES
+        self.asked_max_bytes = 0
+        """What this process set. It still holds here if Redis restarts without its data."""
         self.max_bytes = DEFAULT_MAX_BYTES
         self.ceiling = FOREVER
         """What the cache never passes, whatever `max_size` is and however much is "forever"."""
@@ -57,7 +59,7 @@ class RedisCollector:
         return int(size or 0)
 
     def note_max_size(self, remembered: bytes | None) -> None:
-        wanted = int(remembered) if remembered else self._default_max_bytes
+        wanted = int(remembered or self.asked_max_bytes or self._default_max_bytes)
         # Under the ceiling, so that eviction makes room before a save is refused.
         self.max_bytes = int(min(wanted, self.ceiling * 0.9))
 
