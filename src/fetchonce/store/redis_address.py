@@ -16,10 +16,8 @@ with needs_extra("redis"):
 
 _TIMEOUTS = {"socket_timeout": 3.0, "socket_connect_timeout": 1.5}
 _PARAMETERS = ("db", "username", "password", *_TIMEOUTS)
-_TLS_PARAMETERS = (
-    *("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_password"),
-    *("ssl_cert_reqs", "ssl_check_hostname"),
-)
+_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+_TLS_PARAMETERS = (*_TLS_FILES, "ssl_password", "ssl_cert_reqs", "ssl_check_hostname")
 _FORM = "give redis://[:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS"
 
 
@@ -44,6 +42,9 @@ class RedisAddress:
         for name in _TIMEOUTS:
             if not 0 < given.get(name, 1) <= HOUR:
                 raise UsageError(f"{name} in a Redis URL takes seconds, over 0 and up to an hour")
+        for name in _TLS_FILES:
+            if name in given and not os.path.isfile(given[name]):
+                raise UsageError(f"{name} in the Redis URL: there is no file {given[name]}")
         if given.get("ssl_cert_reqs", "none") not in ("none", "optional", "required"):
             raise UsageError("ssl_cert_reqs in a Redis URL takes none, optional or required")
 
