@@ -79,6 +79,7 @@ def test_auth_and_jars_of_requests(origin, fetch):
         ({"offline": "perhaps"}, "offline"),
         ({"timeout": 0}, "timeout"),
         ({"cache": 7}, "cache"),
+        ({"cache": "redis:/:hunter2@127.0.0.1"}, "redis"),
         ({"cache": "memcached://ann:hunter2@127.0.0.1"}, "cache"),
         ({"method": "GET / HTTP/1.1\r\nX:"}, "method"),
         ({"headers": {"X-A": "hunter2\r\nX-B: 1"}}, "X-A"),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from fetchonce.client.gateway import Gateway
 from fetchonce.core.options import Options, parse_option
-from fetchonce.store.registry import default_folder, open_store
+from fetchonce.store.registry import default_folder, is_url, open_store
 
 if TYPE_CHECKING:
     from fetchonce.core.store import Store
@@ -49,7 +49,7 @@ class Settings:
     def _gateway(self, cache: str | Store | None) -> Gateway:
         if cache is None:
             cache = default_folder()
-        elif isinstance(cache, str) and not cache.startswith("/") and "://" not in cache:
+        elif isinstance(cache, str) and not cache.startswith("/") and not is_url(cache):
             cache = os.path.abspath(os.path.expanduser(cache))
         gateway = self._gateways.get(cache)
         if gateway is None:

@@ -245,8 +245,10 @@ def _verify(value: object) -> bool | str:
 
 
 def _cert(value: object) -> Certificate:
-    from fetchonce.core.certificates import read_certificate
+    from fetchonce.core.certificates import Certificate, read_certificate
 
+    if isinstance(value, Certificate):  # From an integration, whose library has loaded it.
+        return value
     return read_certificate(*map(_path, _pair(value)))
 
 
