@@ -105,7 +105,8 @@ class Job:
     def _carrier(self) -> Carrier:
         if self._cluster is not None:
             sites = hashlib.sha256(ascii(self._sites).encode()).hexdigest()
-            return cluster_carrier(str(self._cluster), "words", self.name + sites, self._shared)
+            name, max_size = self.name + sites, self._settings.options.max_size
+            return cluster_carrier(str(self._cluster), "words", name, self._shared, max_size)
         pool.warm_up()
         from fetchonce.words.local import LocalCarrier
 

@@ -19,6 +19,7 @@ from importlib.util import find_spec
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
+from fetchonce.client.work import usable_cores
 from fetchonce.core.errors import Error
 from fetchonce.extras import needs_extra
 from fetchonce.store.forks import at_fork
@@ -93,8 +94,7 @@ async def _read(kind: str, body: bytes, details: Json) -> Json:
 
 def use_every_core() -> None:
     """Without this there is one process, as suits a worker that has a sibling on each core."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    _pool.limit = min(cores, MAX_PROCESSES)
+    _pool.limit = min(usable_cores(), MAX_PROCESSES)
 
 
 def warm_up() -> None:
