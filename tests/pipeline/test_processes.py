@@ -10,7 +10,7 @@ from fetchonce.pipeline import local, spread
 
 @pytest.fixture
 def processes(monkeypatch):
-    """Every job counts as fast from its first download. Gives the processes that it starts."""
+    """Every job counts as fast once two downloads overlap. Gives the processes that it starts."""
     started = []
 
     class Recorded(spread.UnitProcess):
@@ -43,7 +43,7 @@ def test_the_files_are_the_same_even_if_the_processes_die(
 
     uri = api.route("/x", answer) + "?p={page}"
     first = {"uri": uri, "output": "{page}.json"}
-    items = first, first | {"pageStart": 1, "pageCount": 39}
+    items = first | {"pageCount": 2}, first | {"pageStart": 2, "pageCount": 38}
     assert project.run(*items, headers={"X-Own": "${TOKEN}"}).downloaded == 40
     assert project.files == {f"{n}.json": b'["%d", "from-the-parent"]' % n for n in range(40)}
     assert busy == set(processes)

@@ -87,7 +87,7 @@ class LocalCarrier:
         idlest_first = sorted(self._processes, key=lambda process: len(process.units))
         if not any(process.submit(unit_id, unit) for process in idlest_first):
             self._threads.submit(unit_id, unit)
-        if self._may_spread:
+        if self._may_spread and len(self._units) > 1:  # One page after another gains nothing.
             self._watch_pace(len(unit["downloads"]))
 
     def _watch_pace(self, downloads: int) -> None:
