@@ -44,7 +44,15 @@ class StatusLine:
         if self._width:
             self._write("")
 
+    def _make_way(self, record: object) -> bool:
+        self.clear()
+        return True
+
     def _write(self, text: str) -> None:
+        import logging
+
+        logger = logging.getLogger("fetchonce")  # A warning must start on a line of its own.
+        (logger.addFilter if text else logger.removeFilter)(self._make_way)
         sys.stderr.write(f"\r{text:{self._width}}" + ("" if text else "\r"))
         sys.stderr.flush()
         self._width = len(text)

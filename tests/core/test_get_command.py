@@ -107,3 +107,15 @@ def test_output_to_standard_output_by_name_keeps_a_file_that_is_appended_to(orig
         line = [*COMMAND, "get", origin.serve("/a", b"page"), "-o", "/dev/stdout"]
         subprocess.run(line, stdout=log, check=True)
     assert (tmp_path / "log").read_bytes() == b"before page"
+
+
+@pytest.mark.parametrize("flags", [["--stale-if-error"], ["-L", "--stale-if-error", "1h"]])
+def test_a_flag_with_an_optional_time_may_stand_before_the_url(origin, flags):
+    url = origin.sequence("/a", b"good", Answer(b"down", 500))
+    command("get", url)
+    assert command("get", "--ttl", "0", *flags, url).stdout == b"good"
+
+
+def test_closed_standard_error_leaves_the_body_alone(origin):
+    done = command("get", origin.serve("/a", b"body"), preexec_fn=lambda: os.close(2))
+    assert (done.returncode, done.stdout) == (0, b"body")

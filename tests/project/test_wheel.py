@@ -80,15 +80,15 @@ def test_an_integration_names_its_extra(run, name):
     ("extra", "command"),
     [
         ("pipeline", ["run", "config.yaml"]),
-        ("words", ["words", "http://127.0.0.1:1/"]),
-        ("render", ["get", "http://127.0.0.1:1/", "--render"]),
-        ("redis", ["get", "http://127.0.0.1:1/", "--cache", "redis://127.0.0.1:1"]),
-        ("cluster", ["worker", "redis://127.0.0.1:1"]),
+        ("words", ["words", "http://{server}"]),
+        ("render", ["get", "http://{server}", "--render"]),
+        ("redis", ["get", "http://{server}", "--cache", "redis://{server}"]),
+        ("cluster", ["worker", "redis://{server}"]),
     ],
 )
-def test_a_command_names_its_extra(run, tmp_path, extra, command):
+def test_a_command_names_its_extra(run, origin, tmp_path, extra, command):
     (tmp_path / "config.yaml").write_text("items: []")
-    done = run("fetchonce", *command)
+    done = run("fetchonce", *(word.format(server=f"127.0.0.1:{origin.port}") for word in command))
     assert done.returncode == 2
     assert f"fetchonce[{extra}]" in done.stderr
     assert "Traceback" not in done.stderr

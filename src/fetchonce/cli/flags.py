@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import os
+import re
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Any
 
 from fetchonce.core.options import OPTION_NAMES, parse_option
@@ -71,6 +74,7 @@ _OTHER_SPELLINGS: dict[str, tuple[list[str], dict[str, Any]]] = {
         ["--wait-for"],
         {"metavar": "SELECTOR", "help": "render, and wait for the element with this CSS selector"},
     ),
+    "follow_redirects": (["-L"], {"action": "store_true", "help": "the same, as curl spells it"}),
     "verify": (
         ["-k", "--insecure", "--no-verify"],
         {"action": "store_false", "help": "do not check certificates"},
@@ -89,6 +93,18 @@ def add_option_flags(
             if name in _OTHER_SPELLINGS:
                 flags, details = _OTHER_SPELLINGS[name]
                 group.add_argument(*flags, dest=name, default=None, **details)
+
+
+def with_bare_flags_closed(words: list[str], *, hands_on: bool) -> list[str]:
+    """argparse would take the URL in `--stale-if-error URL` for that flag's optional time."""
+    optional = {_flag(name) for name, (_, details) in _FLAGS.items() if details.get("nargs") == "?"}
+    closed = list(words)
+    for place, (word, following) in enumerate(pairwise(words)):
+        if word == "--" or (hands_on and (word == "-m" or os.path.isfile(word))):
+            break
+        if word in optional and not re.fullmatch(r"(?i)[\d.]+[\w ]*|forever|true|false", following):
+            closed[place] += "=true"
+    return closed
 
 
 def given_options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -60,6 +60,9 @@ class _Formatter(argparse.HelpFormatter):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    for stream in ("stdin", "stdout", "stderr"):
+        if getattr(sys, stream) is None:  # The shell has closed it.
+            setattr(sys, stream, open(os.devnull, "r+"))  # noqa: SIM115
     name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if name == "help":
         name, rest = [*rest, "--help"][0], ["--help"]
@@ -84,10 +87,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(name: str, rest: list[str]) -> int:
     if name in COMMANDS:
+        from fetchonce.cli.flags import with_bare_flags_closed
+
         parser = command_parser(name)
         # Flags may stand between URLs, unless the command hands the rest on to a script.
         hands_on = parser.get_default("hands_on")
-        arguments = (parser.parse_args if hands_on else parser.parse_intermixed_args)(rest)
+        parse = parser.parse_args if hands_on else parser.parse_intermixed_args
+        arguments = parse(with_bare_flags_closed(rest, hands_on=bool(hands_on)))
         return int(arguments.run(arguments))
     if name in ("--version", "-V"):
         print(f"fetchonce {VERSION}")
