@@ -119,10 +119,7 @@ def scaling(folder, quick):
         for workers in (1, 4):
             cluster.grow_to(workers)
             uri = f"http://127.0.0.1:{server.port}/{workers}/{{page}}"
-            # A worker loads the code for a kind of work once in its life.
-            cluster.run(f"{uri}/first", 6 * THREADS * workers)
             run_seconds[workers] = cluster.run(uri, downloads).seconds
-            crawl(f"first{workers}", THREADS * workers)
             words_seconds[workers] = crawl(f"site{workers}", sites).seconds
     note = f"The server takes {DELAY * 1000:.0f} ms; a worker is 1 process of {THREADS} threads"
     return [

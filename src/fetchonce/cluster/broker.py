@@ -26,9 +26,10 @@ _BY_SERVER_CLOCK = b"""
 local server_time = redis.call('TIME')
 ARGV[2] = string.format('%.0f', server_time[1] * 1000 + server_time[2] / 1000)
 """
-# Dramatiq polls for messages. These are its longest pauses.
-_BUSY_POLL_MILLISECONDS, _IDLE_POLL_MILLISECONDS, _HEARTBEAT_POLL_MILLISECONDS = 40, 400, 1000
-_IDLE_AFTER_SECONDS = 2.0
+# Dramatiq's longest pauses. While its threads are all busy, it asks Redis nothing.
+_POLL_MILLISECONDS, _HEARTBEAT_POLL_MILLISECONDS = 10, 1000
+_REST_SECONDS, _WAIT_SECONDS = 0.02, 0.5
+_QUEUE_KEY = f"{NAMESPACE}:{QUEUE}"
 _MAX_CONNECTIONS = 2**16  # A thread must never be refused one.
 
 
@@ -77,15 +78,11 @@ class WorkerBroker(Broker):
         self.is_leaving = False
         self._is_silent = False
         self._polling = Lock()
-        self._consumer: Any = None
-        self._busy_at = 0.0
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> Consumer:
-        if queue_name != QUEUE:
-            # Nothing is ever delayed, but polling that queue is the heartbeat of a full process.
-            return super().consume(queue_name, prefetch, _HEARTBEAT_POLL_MILLISECONDS)
-        consumer = self._consumer = super().consume(queue_name, prefetch, _IDLE_POLL_MILLISECONDS)
-        return consumer
+        # Nothing is ever delayed, but polling that other queue is the heartbeat of a full process.
+        pause = _POLL_MILLISECONDS if queue_name == QUEUE else _HEARTBEAT_POLL_MILLISECONDS
+        return super().consume(queue_name, prefetch, pause)
 
     def do_fetch(self, queue: str, count: int) -> list[bytes]:
         messages = {}
@@ -96,15 +93,22 @@ class WorkerBroker(Broker):
                 self.held.update(messages if queue == QUEUE else ())
         if queue != QUEUE:
             return []
-        if messages:
-            self._busy_at = time.monotonic()
-        is_idle = time.monotonic() > self._busy_at + _IDLE_AFTER_SECONDS
-        self._consumer.timeout = _IDLE_POLL_MILLISECONDS if is_idle else _BUSY_POLL_MILLISECONDS
+        if not messages:
+            self._wait_for_a_message()
         return list(messages.values())
+
+    def _wait_for_a_message(self) -> None:
+        """Polling would either burden Redis or leave the start of a job waiting."""
+        time.sleep(_REST_SECONDS)  # Each message wakes every process that waits.
+        if not self.is_leaving:
+            try:
+                # From the queue to itself, so it takes nothing.
+                self.client.execute_command("BRPOPLPUSH", _QUEUE_KEY, _QUEUE_KEY, _WAIT_SECONDS)
+            except redis.RedisError:
+                time.sleep(_WAIT_SECONDS)
 
     def do_ack(self, queue: str, message_id: str) -> None:
         if message_id in self.held:
-            self._busy_at = time.monotonic()
             with suppress(StoreError):  # It then becomes a stray, which the worker drops.
                 self.command("ack", queue, message_id)
             self.held.discard(message_id)

@@ -61,6 +61,13 @@ class _Withdrawn(Exception):
     pass
 
 
+def load_code() -> None:
+    """So that the first job does not wait for it. What is missing is reported to that job."""
+    for module in (*_MODULES.values(), "fetchonce.net.evented"):
+        with suppress(ImportError, Error):
+            import_module(module)
+
+
 class Runner:
     def __init__(self, link: RedisLink, store: Store, environment: Mapping[str, str]) -> None:
         self._link = link

@@ -22,7 +22,7 @@ from fetchonce.client.gateway import Gateway
 from fetchonce.cluster import jobs, members
 from fetchonce.cluster.layout import ACTOR, JOB, QUEUE
 from fetchonce.cluster.reaching import cannot_use, link_to
-from fetchonce.cluster.running import Runner
+from fetchonce.cluster.running import Runner, load_code
 from fetchonce.cluster.shared_turns import SharedTurnsStore
 from fetchonce.core.errors import Error, StoreError
 from fetchonce.core.units import MINUTE
@@ -58,6 +58,7 @@ def serve(settings: WorkerSettings, member: Member, supervisor: connection.Conne
         signal.signal(number, lambda *_: None)
     os.environ.pop("FETCHONCE_TTL", None)  # How old a copy may be is for each job to say.
     log_to_terminal()
+    load_code()
     process = WorkerProcess(settings, member)
     process.start()
     while not connection.wait([supervisor], _UPKEEP_EVERY):
