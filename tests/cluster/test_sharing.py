@@ -7,7 +7,6 @@ from support.processes import python_line, wait_until
 from support.redis_server import tls_settings
 
 import fetchonce.pipeline
-from fetchonce.client.work import cluster_carrier
 
 
 def most_within(seconds, requests):
@@ -80,10 +79,10 @@ def test_the_same_job_in_two_places_from_python(cluster, web, local_output):
     ] * 7
 
 
-def test_a_worker_sets_the_size_of_the_cache(cluster):
+def test_a_worker_or_a_job_sets_the_size_of_the_cache(cluster):
     cluster.workers(1, "--max-size", "5MB")
     assert cluster.redis.client.hget("fetchonce:meta", "max_size") == b"5000000"
-    cluster_carrier(cluster.redis.url, "words", "name", {}, 4_000_000).close()
+    cluster.words("--max-size", "4MB").ends()
     assert cluster.redis.client.hget("fetchonce:meta", "max_size") == b"4000000"
 
 

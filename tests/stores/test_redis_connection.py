@@ -131,6 +131,7 @@ def test_tls_checks_the_certificate_and_the_host(new_redis, url, tmp_path, fetch
         ("redis://:s3cret@127.0.0.1?socket_timeout=-1", "socket_timeout"),
         ("rediss://:s3cret@127.0.0.1?ssl_cert_reqs=maybe", "ssl_cert_reqs"),
         ("rediss://:s3cret@127.0.0.1?ssl_ca_certs=absent.pem", "no file absent.pem"),
+        (Path("redis://:s3cret@127.0.0.1"), "not a Redis URL"),
         ("memcached://:s3cret@127.0.0.1", "a folder or a redis://"),
     ],
 )
@@ -138,11 +139,6 @@ def test_a_bad_url_is_refused_without_being_repeated(url, cache, cause):
     with pytest.raises(fetchonce.Error, match=cause) as refusal:
         fetchonce.fetch(url, cache=cache)
     assert "s3cret" not in str(refusal.value)
-
-
-def test_a_url_that_lost_a_slash_is_no_folder():
-    with pytest.raises(fetchonce.UsageError, match="not a Redis URL"):
-        open_store(Path("redis://:s3cret@127.0.0.1"))
 
 
 def test_any_text_is_a_cache_or_a_usage_error():
