@@ -1,7 +1,5 @@
 """A fast local job, which takes on further processes."""
 
-import os
-
 import pytest
 from support.processes import wait_until
 
@@ -21,7 +19,7 @@ def processes(monkeypatch):
     monkeypatch.setattr(spread, "UnitProcess", Recorded)
     monkeypatch.setattr(local, "_SAMPLE", 1)
     monkeypatch.setattr(local, "_FAST_SECONDS", float("inf"))
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(local, "usable_cores", lambda: 2)
     return started
 
 

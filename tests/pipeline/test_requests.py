@@ -126,7 +126,10 @@ def test_an_unset_variable_fails_before_any_request(project, api):
     "keys",
     [
         {"headers": {"Authorization": "Bearer written"}},
-        {"body": {"api_key": "written"}},
+        {"body": {"login": [{"password": "written"}]}},
+        {"body": "user=a&password=written"},
+        {"body": '{"api_key": "written"}'},
+        {"items": [{"uri": "http://localhost/?token=written"}]},
         {"proxy": "http://me:written@127.0.0.1:1"},
     ],
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from xxhash import xxh3_128_hexdigest
 
 from fetchonce.client.travel import has_written_password, options_for_workers
 from fetchonce.client.work import cluster_carrier
-from fetchonce.core.secrets import is_credential
+from fetchonce.core.secrets import is_credential, may_be_secret
 from fetchonce.core.urls import split_query
 from fetchonce.pipeline.asking import carries_credentials
 from fetchonce.pipeline.dispatch import Dispatcher, Packing
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
     from fetchonce.client.work import Carrier, Json
     from fetchonce.core.store import Store
-    from fetchonce.pipeline.config import Config, Item
+    from fetchonce.pipeline.config import Config
     from fetchonce.pipeline.plan import Plan
 
 _PATIENCE = 3
@@ -38,7 +39,8 @@ def new_dispatcher(config: Config, plan: Plan, store: Store) -> Dispatcher:
     shared = _shared(config, plan, packing) | {
         "options": list(map(options_for_workers, plan.given))
     }
-    carrier = partial(cluster_carrier, plan.cluster, "pipeline", shared["name"], shared)
+    max_size = plan.settings.options.max_size
+    carrier = partial(cluster_carrier, plan.cluster, "pipeline", shared["name"], shared, max_size)
     return Dispatcher(carrier, packing)
 
 
@@ -66,23 +68,39 @@ def _shared(config: Config, plan: Plan, packing: Packing) -> Json:
 
 
 def _refuse_written_secrets(config: Config) -> None:
-    for item in config.items:
-        for key in _written_secrets(item):
+    sections = {"": config.document} | {
+        f"items[{index}].": item for index, item in enumerate(config.document["items"])
+    }
+    for place, section in sections.items():
+        for key in _written_secrets(section):
             raise ConfigError(
-                f"{config.source}: items[{item.index}].{key}: a secret that is written out would "
-                "rest in the cluster's Redis; write ${NAME}, and start the workers with --env NAME"
+                f"{config.source}: {place}{key}: a secret that is written out would rest in the "
+                "cluster's Redis; write ${NAME}, and start the workers with --env NAME"
             )
 
 
-def _written_secrets(item: Item) -> Iterator[str]:
-    uri = item.uri.template.text
-    parameters = split_query(uri.partition("?")[2])
-    if has_written_password(uri) or any(is_credential(n) and "{" not in p for n, p in parameters):
+def _written_secrets(section: Json) -> Iterator[str]:
+    uri = section.get("uri", "")
+    if has_written_password(uri):
         yield "uri"
-    for name, template in item.headers.items():
-        if carries_credentials(name) and not template.slots:
-            yield f"headers.{name}"
-    if item.body and isinstance(item.body.given, dict):
-        for name, value in item.body.given.items():
-            if is_credential(name) and "{" not in str(value):
-                yield f"body.{name}"
+    for key, pairs, is_secret in (
+        ("uri", split_query(uri.partition("?")[2]), may_be_secret),
+        ("headers", _named_values(section["headers"]), carries_credentials),
+        ("body", _named_values(section["body"]), is_credential),
+    ):
+        yield from (f"{key}: {name}" for name, text in pairs if is_secret(name) and "{" not in text)
+
+
+def _named_values(data: object) -> Iterator[tuple[str, str]]:
+    """Each name and value in data, or in the text of a form or of JSON."""
+    if isinstance(data, str):
+        yield from re.findall(r'"([^"]+)"\s*:\s*"([^"]+)"', data)
+        yield from re.findall(r"(?:\A|&)([\w.-]+)=([^&]+)", data)
+    elif isinstance(data, list):
+        for member in data:
+            yield from _named_values(member)
+    elif isinstance(data, dict):
+        for name, member in data.items():
+            if isinstance(member, str | int):
+                yield name, str(member)
+            yield from _named_values(member)

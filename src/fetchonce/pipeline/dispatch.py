@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fetchonce.pipeline.paging import Walk
 
 _MAX_ROUNDS = 128
-_MAX_QUEUED_SECONDS = 10.0
+_MAX_QUEUED_SECONDS = 3.0
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from fetchonce.client.travel import options_for_workers
+from fetchonce.client.work import usable_cores
 from fetchonce.core.errors import UsageError
 from fetchonce.pipeline.unit import run_unit
 from fetchonce.store.sqlite import SQLiteStore
@@ -75,7 +76,7 @@ class LocalCarrier:
         self._processes: list[UnitProcess] = []
         self._units: dict[str, Json] = {}
         can_start_python = not getattr(sys, "frozen", False)
-        has_cores = (os.cpu_count() or 1) > 1
+        has_cores = usable_cores() > 1
         self._may_spread = isinstance(store, SQLiteStore) and can_start_python and has_cores
         self._sampled, self._sampled_from = 0, time.monotonic()
 
