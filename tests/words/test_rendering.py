@@ -5,6 +5,8 @@ from support.origin import Answer
 from support.processes import command
 from support.websites import page, word
 
+import fetchonce
+
 PROSE = (
     "Our bakery sells fresh bread and fine cakes to the whole town on every day of the week. " * 2
 )
@@ -96,6 +98,17 @@ def test_a_script_can_send_the_start_page_to_another_site(new_site, crawl_one):
     old = new_site({"/": f"<script>location.replace('{new.home}')</script>"})
     result = crawl_one(old, render="auto")
     assert (result.url, set(result.words)) == (new.home, {"home", "apple"})
+
+
+def test_the_browser_opens_nothing_that_robots_txt_disallows(new_site, crawl_one):
+    frames = '<iframe src="/private/frame"></iframe><iframe src="/open"></iframe>'
+    site = new_site({"/": page("home", "/away") + frames, "/open": page("open")})
+    site.add({"/away": "<script>location = '/private/page'</script>"})
+    site.add({"/robots.txt": Answer("User-agent: *\nDisallow: /private")})
+    site.add({"/private/frame": page("secret")})
+    assert set(crawl_one(site, render="always").words) == {"home", "open"}
+    assert site.origin.count("/private/frame") == site.origin.count("/private/page") == 0
+    assert "secret" in fetchonce.fetch(site.home, render=True, ttl="7d").text
 
 
 @pytest.fixture

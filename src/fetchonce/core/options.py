@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from fetchonce.core.errors import UsageError
 from fetchonce.core.freshness import DEFAULT_TTL, Policy
@@ -58,6 +58,14 @@ class OptionArguments(TypedDict, total=False):
     cert: FilePath | tuple[FilePath, FilePath] | None
 
 
+class Gate(NamedTuple):
+    """Which other documents a rendered page may ask for, as frames or on its way out."""
+
+    name: str
+    """The same for gates that allow the same."""
+    allows: Callable[[Url], bool]
+
+
 class Options:
     """A checked set of options. The class holds the defaults, and an instance what was given."""
 
@@ -92,6 +100,8 @@ class Options:
     """No option: it marks traffic that the user may not have written, as under `install()`."""
     key: str | None = None
     """No option: a name that stands for the method, URL, body and headers in the key."""
+    gate: Gate | None = None
+    """No option: a crawl holds the browser to robots.txt with it."""
 
     def overridden(self, given: Mapping[str, object]) -> Options:
         """A copy of these options, with `given` checked and put over them."""
@@ -115,11 +125,12 @@ class Options:
     @property
     def rendering(self) -> str:
         """What tells one way of rendering a page from another, in its key."""
+        way = f"{self.render!r} gate {self.gate.name}" if self.gate else repr(self.render)
         if not self.adblock:
-            return repr(self.render)
+            return way
         from fetchonce.core.adblock import fingerprint
 
-        return f"{self.render!r} {fingerprint(self.adblock)}"
+        return f"{way} {fingerprint(self.adblock)}"
 
     def is_given(self, name: str) -> bool:
         return name in vars(self)

@@ -48,6 +48,7 @@ class Traffic:
         self._tab, self._request = tab, step.request
         self._relay = Relay(step)
         self._blocklist = load_blocklist(step.options.adblock)
+        self._gate = step.options.gate
 
     async def answer(self, paused: Message) -> None:
         """`paused` is a `Fetch.requestPaused` event."""
@@ -68,6 +69,8 @@ class Traffic:
     async def _load(self, url: Url, kind: str, asked: Message) -> Reply | None:
         if kind == "Stylesheet":
             return _NO_STYLES
+        if kind == "Document" and not self._may_open(url):
+            return None
         headers = asked["headers"]
         is_icon = kind == "Other" and headers.get("Accept", "").startswith("image/")
         is_prefetch = "prefetch" in headers.get("Sec-Purpose", "")
@@ -88,7 +91,8 @@ class Traffic:
             return self._show(self.page)
         if asked["method"] == "GET" and url.href != self._request.url.href:
             with suppress(Error):  # The next hop will meet it again, and report it.
-                if documents.leaves_page_open(await self._relay.peek(url, asked)):
+                head = await self._relay.peek(url, asked) if self._may_open(url) else None
+                if head and documents.leaves_page_open(head):
                     return None
             await self._leave(documents.moved(self.page, url), url)
         elif self.loads <= _MAX_RELOADS and self._relay.is_own(url):
@@ -98,6 +102,9 @@ class Traffic:
             except Error as error:
                 self.outcome = error
         return None
+
+    def _may_open(self, url: Url) -> bool:
+        return self._gate is None or self._gate.allows(url)
 
     async def _replace(self, url: Url, reply: Reply) -> Reply | None:
         if documents.is_page(reply):

@@ -31,7 +31,7 @@ from fetchonce.words.reading import pool
 if TYPE_CHECKING:
     from fetchonce.client.driver import AsyncSender
     from fetchonce.client.gateway import Gateway
-    from fetchonce.core.options import Options
+    from fetchonce.core.options import Gate, Options
     from fetchonce.core.response import Response
     from fetchonce.words.rules import Rules
 
@@ -82,9 +82,10 @@ class Fetcher:
             return robots
         if not robots.allows(url):
             return Loaded(BLOCKED)
+        gate = robots.gate(url.origin)
         async with self._bodies:
             try:
-                response = await self._fetch(url, visitor, robots.delay, render=render)
+                response = await self._fetch(url, visitor, robots.delay, gate, render=render)
                 return await self._read(response, is_rendered=render)
             except _FAULTS_OF_A_PAGE as error:
                 return self._failure(url, error)
@@ -127,9 +128,11 @@ class Fetcher:
             return Loaded(FAILED, f"{_status(response)} for robots.txt, so nothing may be crawled")
         return Robots(response.content if response.status_code < 300 else b"", agent)
 
-    async def _fetch(self, url: Url, visitor: Visitor, delay: float = 0, **own: object) -> Response:
+    async def _fetch(
+        self, url: Url, visitor: Visitor, delay: float = 0, gate: Gate | None = None, **own: object
+    ) -> Response:
         options = self._options.overridden({"follow_redirects": False, **own})
-        options.rate = max(options.rate, delay)
+        options.rate, options.gate = max(options.rate, delay), gate
         async with self._slots, MACHINE.host(site_host(url.host)):
             flow = browse(Request("GET", url, self._headers), options, visitor, time.time())
             return await run_async(flow, self._gateway, self._sender)
