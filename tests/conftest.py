@@ -1,4 +1,5 @@
 import os
+import signal
 import time
 
 import pytest
@@ -6,6 +7,8 @@ from support.origin import Origin
 
 # Else Scrapy and Crawlee leave loopback, to download the public suffix list.
 os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
+# A shell's background job ignores Ctrl-C, which the processes that tests interrupt would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

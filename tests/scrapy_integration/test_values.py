@@ -12,8 +12,6 @@ import re
 
 import scrapy
 
-from fetchonce.integrations.scrapy.objects import outside
-
 
 class Colour(enum.IntFlag):
     RED = 1
@@ -87,9 +85,7 @@ class Random(scrapy.Spider):
         return [{"value": random_value(choose, made), "given": given} for _ in range(40)]
 
 
-def test_values_and_changes_to_inputs_are_replayed(origin, crawl, monkeypatch):
-    # The cache cannot tell that this callback's generator is seeded by the page.
-    monkeypatch.delitem(outside._WAYS_OUT, "draws random values")
+def test_values_and_changes_to_inputs_are_replayed(origin, crawl):
     urls = [origin.serve(f"/{seed}", str(seed)) for seed in range(10)]
     outlines = []
     for outcome in ("parsed", "replayed"):

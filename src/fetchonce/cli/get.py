@@ -13,7 +13,7 @@ from fetchonce.cli.flags import add_option_flags, given_options
 from fetchonce.cli.main import DONE, FAILED, report
 from fetchonce.cli.request_flags import add_request_flags, checked_urls, request_arguments
 from fetchonce.client.clients import Client
-from fetchonce.core.errors import Error, HTTPStatusError, InvalidURL, UsageError
+from fetchonce.core.errors import Error, HTTPStatusError, InvalidURL, UsageError, fails_every_url
 from fetchonce.core.response import Response
 from fetchonce.core.units import format_duration, format_size
 from fetchonce.terminal import printable
@@ -75,8 +75,7 @@ def _responses(
         try:
             yield client.fetch(url, **request)
         except Error as error:
-            # The URLs have been checked, so an invalid one is from a server's redirect.
-            if isinstance(error, UsageError) and not isinstance(error, InvalidURL):
+            if fails_every_url(error):
                 raise
             yield error
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fetchonce.client.driver import answer_from_cache
 from fetchonce.core.browse import Visitor, browse
-from fetchonce.core.errors import Error, InvalidURL, UsageError
+from fetchonce.core.errors import Error, UsageError, fails_every_url
 from fetchonce.core.response import Response
 
 if TYPE_CHECKING:
@@ -208,12 +208,10 @@ class Batch:
         if isinstance(outcome, Response):
             self._bytes_taken += len(outcome.content)
             return outcome
-        # A mistake in the call itself would fail every URL alike.
-        is_about_url = isinstance(outcome, InvalidURL) or not isinstance(outcome, UsageError)
         if (
             isinstance(outcome, Error)
             and self._limits.returns_errors
-            and is_about_url
+            and not fails_every_url(outcome)
             and not job.is_fatal
         ):
             return outcome

@@ -95,3 +95,8 @@ class StoreError(Error):
 
 class CacheFormatError(Error):
     """The cache was written by a newer release. It is left untouched."""
+
+
+def fails_every_url(error: Error) -> bool:
+    """Whether the mistake is in the call or the installation, so that going on is of no use."""
+    return isinstance(error, UsageError | MissingExtra) and not isinstance(error, InvalidURL)

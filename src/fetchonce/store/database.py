@@ -159,7 +159,7 @@ class Database:
 def _connect(name: str, prepare: Callable[[sqlite3.Connection], object]) -> sqlite3.Connection:
     connection = sqlite3.connect(
         name,
-        _SLICE_SECONDS,
+        timeout=_SLICE_SECONDS,
         isolation_level=None,
         check_same_thread=False,
         uri=name.startswith("file:"),
