@@ -105,3 +105,22 @@ def test_an_interrupt_still_gives_the_line(write):
 def test_bad_usage(words, message):
     done = command("exec", *words, text=True)
     assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_spawned_workers_are_cached_and_stay_offline(write, origin, tmp_path):
+    script = write("""
+        import multiprocessing, sys, requests
+
+        def status(url):
+            return requests.get(url).cache_status
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                for url in sys.argv[1:]:
+                    print(pool.apply(status, [url]))
+    """)
+    url = origin.serve("/", "page")
+    assert command("exec", script, url, text=True).stdout == "miss\n"
+    done = command("exec", "--offline", script, url, origin.url("/other"), text=True)
+    assert (done.stdout, origin.count()) == ("hit\n", 1)
+    assert "NotCached" in done.stderr

@@ -13,12 +13,14 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
 from types import ModuleType
+from typing import Any
 
 from fetchonce.cli.flags import add_option_flags, given_options
 from fetchonce.cli.main import DONE, FAILED, INTERRUPTED
 from fetchonce.core.errors import UsageError
 from fetchonce.integrations.bridge.marks import REFUSED, outcomes
 from fetchonce.integrations.bridge.terms import OPTIONS
+from fetchonce.integrations.import_hook import ImportHook
 from fetchonce.integrations.install import install, uninstall
 
 _EXAMPLES = """\
@@ -55,7 +57,9 @@ def run(arguments: argparse.Namespace) -> int:
     if not words:
         raise UsageError("name a script: fetchonce exec SCRIPT.py [ARGUMENTS]")
     program = _script(words[0]) if arguments.module is None else _module(words[0])
-    install(**options)
+    if "cache" in options and "://" not in options["cache"]:  # The script may change its folder.
+        options["cache"] = os.path.abspath(os.path.expanduser(options["cache"]))
+    _install(options)
     _share_with_script(options)
     sys.argv = words
     # The script's threads and exit handlers may still fetch once its last line has run.
@@ -66,6 +70,22 @@ def run(arguments: argparse.Namespace) -> int:
         _show_as_python_does(error)
         return FAILED if isinstance(error, Exception) else INTERRUPTED
     return DONE
+
+
+def _install(options: dict[str, Any]) -> None:
+    """Here, and in the workers of `multiprocessing`, which inherit it only if forked."""
+
+    class Installer:
+        def __reduce__(self) -> tuple[object, ...]:
+            return _install, (options,)
+
+    def pass_to_workers(spawn: Any) -> None:
+        # A worker unpickles this before it imports the script.
+        usual = spawn.get_preparation_data
+        spawn.get_preparation_data = lambda name: usual(name) | {"fetchonce": Installer()}
+
+    install(**options)
+    ImportHook(["multiprocessing.spawn"], pass_to_workers).start()
 
 
 def _script(name: str) -> Callable[[], object]:
@@ -102,11 +122,7 @@ def _put_first_on_path(folder: str) -> None:
 def _share_with_script(options: dict[str, object]) -> None:
     """So that `--offline` also holds for its own calls of fetchonce, and for its children's."""
     for name in options.keys() & {"cache", "ttl", "offline"}:
-        value = str(options[name])
-        is_folder = name == "cache" and "://" not in value
-        os.environ[f"FETCHONCE_{name.upper()}"] = (
-            os.path.abspath(os.path.expanduser(value)) if is_folder else value
-        )
+        os.environ[f"FETCHONCE_{name.upper()}"] = str(options[name])
 
 
 def _show_as_python_does(error: BaseException) -> None:
