@@ -146,3 +146,12 @@ def test_a_library_that_is_too_old_is_left_alone_with_a_warning(origin, monkeypa
         assert not hasattr(requests.get(origin.url()), "from_cache")
         assert httpx.get(origin.url()).cache_status == "miss"
     assert "requests is not cached: urllib3 is 1.26.20, and 2.2.2 or later" in caplog.text
+
+
+async def test_a_library_that_is_too_old_sends_nothing_offline(tool, origin, monkeypatch):
+    monkeypatch.setattr(tool.library, "__version__", "0.1")
+    old = new_tool(tool.name, "install")
+    assert not hasattr((await old.once(origin.url())).own, "from_cache")
+    with pytest.raises(fetchonce.NotCached, match=f"this version of {tool.package} is not cached"):
+        await old.once(origin.url(), offline=True)
+    assert origin.count() == 1

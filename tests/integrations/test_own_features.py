@@ -238,3 +238,62 @@ async def test_aiohttp_a_timeout_is_its_own_and_may_give_a_stale_copy(origin):
             await session.get(url)
         assert await (await session.get(url, stale_if_error=True)).text() == "old"
     go_on.set()
+
+
+def test_requests_a_hook_sends_again_through_the_cache(origin):
+    cached, url = new_tool("requests").integration.CachedSession, origin.serve("/", "page")
+
+    def again(response, **named):
+        response.request.url = origin.url("/other")
+        return response.connection.send(response.request, **named)
+
+    assert isinstance(cached().get_adapter(url), requests.adapters.HTTPAdapter)
+    cached().get(url)
+    with pytest.raises(fetchonce.NotCached):
+        cached(offline=True).get(url, hooks={"response": again})
+    assert origin.count() == 1
+
+
+def test_requests_an_adapter_for_another_scheme_is_refused_offline(origin):
+    class Renaming(requests.adapters.HTTPAdapter):
+        def send(self, request, **named):
+            request.url = origin.url()
+            return super().send(request, **named)
+
+    session = new_tool("requests").integration.CachedSession()
+    session.mount("own://", Renaming())
+    assert session.get("own://localhost/").cache_status == "bypass"
+    with pytest.raises(fetchonce.NotCached):
+        session.get("own://localhost/", offline=True)
+    assert origin.count() == 1
+
+
+@pytest.mark.parametrize("name", ["requests", "httpx", "httpx2"])
+def test_credentials_that_are_added_behind_the_cache_stay_apart(name, origin):
+    tool, url = new_tool(name), origin.route("/", lambda asked: asked.headers["Authorization"])
+
+    class Signing(
+        requests.adapters.HTTPAdapter if name == "requests" else tool.library.HTTPTransport
+    ):
+        def add_headers(self, request, **_):
+            request.headers["Authorization"] = self.account
+
+        def handle_request(self, request):
+            self.add_headers(request)
+            return super().handle_request(request)
+
+    def get(account, **options):
+        signing = Signing()
+        signing.account = account
+        if name == "requests":
+            client = tool.integration.CachedSession(**options)
+            client.mount("http://", signing)
+        else:
+            client = tool.integration.CachedClient(transport=signing, **options)
+        with client:
+            return client.get(url).text
+
+    accounts = ["ann", "bob"] * 2
+    assert [get(account) for account in accounts] == accounts
+    assert [get(account, identity=account) for account in accounts] == accounts
+    assert origin.count() == 6

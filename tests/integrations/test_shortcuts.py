@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import pickle
 import random
 
 import aiohttp
@@ -127,3 +128,65 @@ async def test_aiohttp_a_hit_is_used_up_and_released_as_a_live_response_is(origi
     with pytest.raises(RuntimeError, match="closed"):
         await opened.client.get(url)
     assert origin.count() == 1
+
+
+def test_requests_a_mixin_is_not_skipped(origin):
+    class Signing(requests.Session):
+        def prepare_request(self, request):
+            prepared = super().prepare_request(request)
+            prepared.headers["Authorization"] = "signed"
+            return prepared
+
+    class Both(CachedSession, Signing):
+        pass
+
+    url = origin.route("/", lambda asked: str(asked.headers["Authorization"]))
+    assert [kind().get(url).text for kind in (CachedSession, Both) * 2] == ["None", "signed"] * 2
+    assert origin.count() == 2
+
+
+def test_requests_proxies_can_be_copied_and_merged():
+    given, more = {"ftp": "http://localhost"}, {"all": "http://localhost"}
+    session = CachedSession()
+    session.trust_env = False
+    for use, expected in [
+        (copy.copy, given),
+        (lambda proxies: pickle.loads(pickle.dumps(proxies)), given),
+        (lambda proxies: proxies | more, given | more),
+        (lambda proxies: more | proxies, given | more),
+    ]:
+        settings = session.merge_environment_settings("http://localhost", given, None, None, None)
+        assert use(settings["proxies"]) == expected
+
+
+@pytest.mark.parametrize("name", ["httpx", "httpx2"])
+def test_httpx_a_hit_is_copied_and_takes_empty_params_as_a_live_response_does(name, origin):
+    tool, url = new_tool(name), origin.route("/", lambda asked: asked.target) + "?a=1"
+
+    def run(client):
+        seen = []
+        with client:
+            for call in [{}, {"params": {}}, {"timeout": 3}] * 2:
+                response = client.get(url, **call)
+                copies = pickle.loads(pickle.dumps(response)), copy.deepcopy(response)
+                seen.append(([(one.text, one.url) for one in copies], response.request.extensions))
+        return seen
+
+    assert run(tool.integration.CachedClient()) == run(tool.library.Client())
+
+
+@pytest.mark.parametrize("where", ["client", "class"])
+def test_httpx_a_patched_send_sees_hits(where, origin, monkeypatch):
+    url, send, seen = origin.serve("/", "page"), httpx.Client.send, []
+
+    def watch(client, request, **named):
+        seen.append(request.url)
+        return send(client, request, **named)
+
+    with new_tool("httpx").integration.CachedClient() as client:
+        if where == "client":
+            client.send = watch.__get__(client)
+        else:
+            monkeypatch.setattr(httpx.Client, "send", watch)
+        assert [client.get(url).from_cache for _ in range(2)] == [False, True]
+    assert seen == [url, url]

@@ -11,11 +11,10 @@ from threading import RLock
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-import fetchonce.integrations.bridge.tls  # noqa: F401 (it notes certificates from now on)
 from fetchonce import log
 from fetchonce.integrations.bridge.terms import Bridge
 from fetchonce.integrations.import_hook import ImportHook
-from fetchonce.integrations.patches import OLDEST, PATCHES, Method
+from fetchonce.integrations.patches import OLDEST, PATCHES, PATCHES_IF_TOO_OLD, Method
 
 if TYPE_CHECKING:
     from fetchonce.core.options import OptionArguments
@@ -74,13 +73,14 @@ def _remove(bridges: list[Bridge]) -> None:
 
 def _patch(library: ModuleType) -> None:
     # By the module's own name, since `httpx` may be an alias of `httpx2`.
-    if not _is_supported(library.__name__):
-        return
-    for path, replacement in PATCHES[library.__name__].items():
+    patches = PATCHES if _is_supported(library.__name__) else PATCHES_IF_TOO_OLD
+    for path, replacement in patches[library.__name__].items():
         class_path, _, name = path.rpartition(".")
-        owner = attrgetter(class_path)(library)
         with _lock:
-            original = getattr(owner, name)
+            try:
+                owner, original = attrgetter(class_path, path)(library)
+            except AttributeError:  # Such as in a script's own module of that name.
+                continue
             if original is not _replaced.get((owner, name), (None, None))[1]:
                 ours = _while_installed(replacement, original)
                 _replaced[owner, name] = original, ours

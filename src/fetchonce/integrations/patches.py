@@ -13,7 +13,8 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
-from fetchonce.integrations.bridge.hop import finish_refreshes, is_sending
+from fetchonce.integrations.bridge.hop import finish_refreshes, is_sending, refusal
+from fetchonce.integrations.bridge.tls import VERIFIED
 
 if TYPE_CHECKING:
     from fetchonce.integrations.bridge.terms import Bridge
@@ -32,10 +33,12 @@ def _requests_send(
     return RequestsHop(bridge, adapter, partial(send, adapter), request, arguments).respond()
 
 
-def _requests_settings(bridge: Bridge, merge: Method, *arguments: Any, **named: Any) -> Any:
+def _requests_settings(
+    bridge: Bridge, merge: Method, session: Any, *arguments: Any, **named: Any
+) -> Any:
     from fetchonce.integrations.requests.shortcuts import settings_for
 
-    return settings_for(merge, *arguments, **named)
+    return settings_for(partial(merge, session), session, *arguments, **named)
 
 
 def _httpx_send(name: str, bridge: Bridge, send: Method, transport: Any, request: Any) -> Any:
@@ -114,6 +117,20 @@ PATCHES: dict[str, dict[str, Method]] = {
     "aiohttp": {"ClientSession._request": _aiohttp_request, "ClientSession.close": _async_close},
 }
 """By library, and then by the method's path in it."""
+
+
+def _refuse_if_offline(bridge: Bridge, send: Method, *arguments: Any, **named: Any) -> Any:
+    if bridge.terms(None, VERIFIED, None).options.offline:
+        raise refusal(f"this version of {send.__module__.partition('.')[0]} is not cached")
+    return send(*arguments, **named)
+
+
+_SENDING = (".send", ".handle_request", ".handle_async_request", "._request")
+
+PATCHES_IF_TOO_OLD: dict[str, dict[str, Method]] = {
+    library: {path: _refuse_if_offline for path in patches if path.endswith(_SENDING)}
+    for library, patches in PATCHES.items()
+}
 
 OLDEST = {
     "requests": {"requests": "2.32.2", "urllib3": "2.2.2"},

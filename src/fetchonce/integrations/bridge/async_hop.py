@@ -76,8 +76,7 @@ class AsyncHop(BaseHop[R, AsyncBody], AsyncSender):
             return await ASYNC_SENDER.send(step)
         with sending(), self._errors_for_flow():
             own = await self.transmit(step.edits)
-        body = self.open_body(own)
-        self.live = own, body
+        body = self._opened(own)
         try:
             await self.read_ahead(step, body)
             return self._reply(step, body)

@@ -8,16 +8,18 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import TYPE_CHECKING, Generic, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
+from fetchonce import log
 from fetchonce.client.driver import Sender, answer_from_cache, run
 from fetchonce.client.senders import SENDER
 from fetchonce.core.errors import BodyTooLarge, InvalidURL, NetworkError, NotCached
 from fetchonce.core.flow import exchange
 from fetchonce.core.messages import Request
 from fetchonce.core.response import StreamingResponse
-from fetchonce.core.secrets import mask_text
+from fetchonce.core.secrets import is_credential, mask_text
 from fetchonce.core.urls import Url
 from fetchonce.integrations.bridge.body import BlockingBody, Body
 from fetchonce.integrations.bridge.hosts import is_link_local
@@ -76,6 +78,28 @@ class LibraryError(NetworkError):
         self.transient = transient
 
 
+def refusal(why: str) -> NotCached:
+    """For a request that the flow never sees, and that must not be sent offline."""
+    outcomes[REFUSED] += 1
+    return NotCached(f"offline, and {why}")
+
+
+def credentials(headers: Mapping[str, object]) -> set[tuple[str, object]]:
+    return {
+        (name, value)
+        for name, value in headers.items()
+        if is_credential(str(name)) or name.lower() == "cookie"
+    }
+
+
+@cache
+def _warn_of_gained_credentials() -> None:
+    log.warn(
+        "an adapter or transport behind the cache adds credentials, so its responses are not "
+        "stored; name the account with identity"
+    )
+
+
 def flow_request(
     method: str, url: str, headers: Pairs, body: bytes | None, *, incidental: bool
 ) -> Request | None:
@@ -117,6 +141,8 @@ class BaseHop(Generic[R, B]):
     """What holds the connections, and must call `finish_refreshes` before it closes them."""
     in_memory = False
     """Whether the caller is known to read the whole body at once."""
+    gained_credentials = False
+    """Whether the request was given any on its way out, which its key knows nothing of."""
     live: tuple[R, B] | None = None
     """The last response from the network, with its body."""
 
@@ -140,8 +166,15 @@ class BaseHop(Generic[R, B]):
 
     def _refuse_if_offline(self, method: str, url: str) -> None:
         if self.terms.options.offline:
-            outcomes[REFUSED] += 1
-            raise NotCached(f"offline, and {method} {mask_text(url)} is never cached")
+            raise refusal(f"{method} {mask_text(url)} is never cached")
+
+    def _opened(self, live: R) -> B:
+        body = self.open_body(live)
+        self.live = live, body
+        if self.gained_credentials and self.terms.options.identity is None:
+            _warn_of_gained_credentials()
+            body.give_up()
+        return body
 
     def _reads_ahead(self, step: Send, body: B) -> bool:
         """Whether to read the body before the flow goes on, so that it learns of a failure."""
@@ -227,8 +260,7 @@ class Hop(BaseHop[R, BlockingBody], Sender):
             return SENDER.send(step)
         with sending(), self._errors_for_flow():
             own = self.transmit(step.edits)
-        body = self.open_body(own)
-        self.live = own, body
+        body = self._opened(own)
         try:
             if self._reads_ahead(step, body):
                 _read_ahead(body)

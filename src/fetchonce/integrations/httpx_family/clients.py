@@ -47,9 +47,9 @@ class _Client:
         self._own_jar = None if isinstance(own.get("cookies"), CookieJar) else self._cookies.jar
         # A subclass, a mount or a transport with options of its own may have a say in any request.
         is_uniform = "_transport_class" in vars(type(self)) and not own.get("mounts")
-        route = self._transport._route
-        is_uniform &= self._transport._bridge is self._bridge and not route.is_local
-        self._only_route = route if is_uniform else None
+        transport = self._transport
+        is_uniform &= transport._bridge is self._bridge and not transport._route.is_local
+        self._only_transport = transport if is_uniform else None
 
     # Passing `transport=` to the library instead would turn off proxies from the environment.
     def _init_transport(self, *_: Any, **arguments: Any) -> Any:
@@ -66,10 +66,10 @@ class _Client:
         return self._transport_class.sharing(self._bridge, transport)
 
     def _hit(self, url: Any, named: dict[str, Any]) -> Any:
-        route = self._only_route
-        return route and hit_for(
-            self, self._transport_class._library, self._bridge, route, url, named
-        )
+        transport = self._only_transport
+        if transport is None or transport is not self._transport:
+            return None
+        return hit_for(self, transport._library, self._bridge, transport._route, url, named)
 
 
 class CachedClientBase(_Client):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from time import perf_counter
@@ -12,7 +13,7 @@ from fetchonce.client.driver import AsyncSender
 from fetchonce.integrations.bridge.async_hop import AsyncHop
 from fetchonce.integrations.bridge.body import AsyncBody, BlockingBody, Body, Head
 from fetchonce.integrations.bridge.callers import send_call, session_of
-from fetchonce.integrations.bridge.hop import Edits, Hop, flow_request
+from fetchonce.integrations.bridge.hop import Edits, Hop, credentials, flow_request
 from fetchonce.integrations.bridge.wire import from_raw, raw_headers
 from fetchonce.integrations.httpx_family.library import mark_as_read
 
@@ -33,6 +34,7 @@ EXTENSION = "fetchonce"
 class _Conversions:
     terms: Terms
     in_memory: bool
+    gained_credentials: bool
 
     def __init__(
         self,
@@ -68,6 +70,13 @@ class _Conversions:
             return session_of(self.owner)
         self.in_memory = call.get("stream") is False
         return session_of(call["self"].cookies.jar)
+
+    @contextmanager
+    def _outgoing(self, edits: Edits) -> Iterator[httpx.Request]:
+        request = self._edited(edits)
+        known = credentials(request.headers)
+        yield request
+        self.gained_credentials = not credentials(request.headers) <= known
 
     def _edited(self, edits: Edits) -> httpx.Request:
         if not edits:
@@ -123,7 +132,8 @@ class HttpxHop(_Conversions, Hop["httpx.Response"]):
         return self.answer(asked, self._session(self._library.module.Client))
 
     def transmit(self, edits: Edits) -> httpx.Response:
-        return self._send(self._edited(edits))  # type: ignore[no-any-return]
+        with self._outgoing(edits) as request:
+            return self._send(request)  # type: ignore[no-any-return]
 
     def open_body(self, live: httpx.Response) -> BlockingBody:
         body = BlockingBody(*self._body_arguments(live), in_memory=self.in_memory)
@@ -165,7 +175,8 @@ class AsyncHttpxHop(_Conversions, _AnyLoop, AsyncHop["httpx.Response"]):
         return await self.answer(asked, self._session(self._library.module.AsyncClient))
 
     async def transmit(self, edits: Edits) -> httpx.Response:
-        return await self._send(self._edited(edits))  # type: ignore[no-any-return]
+        with self._outgoing(edits) as request:
+            return await self._send(request)  # type: ignore[no-any-return]
 
     def open_body(self, live: httpx.Response) -> AsyncBody:
         body = AsyncBody(*self._body_arguments(live), in_memory=self.in_memory)

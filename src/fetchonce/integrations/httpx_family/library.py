@@ -80,6 +80,7 @@ class _UnbuiltRequest:
         built = self._build()
         vars(self).update(vars(built) | vars(self))
         self.__class__ = type(built)  # type: ignore[assignment]
+        vars(self).pop("_build", None)
 
 
 class Library:
@@ -93,6 +94,7 @@ class Library:
         self.unbuilt_request = type("Request", (_UnbuiltRequest, self.module.Request), {})
         self._default_fields = frozenset(self.module._client.BaseClient().headers._list)
         self.opened = self.module._client.ClientState.OPENED
+        self.stock_sends = self.module.Client.send, self.module.AsyncClient.send
         self.logger = logging.getLogger(name)
 
     def own_headers(self, fields: list[tuple[bytes, bytes, bytes]]) -> list[tuple[str, str]]:

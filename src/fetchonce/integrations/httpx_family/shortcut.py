@@ -31,15 +31,19 @@ def hit_for(
         or client._auth is not None
         or hooks["request"]
         or hooks["response"]
+        or getattr(client.send, "__func__", None) not in library.stock_sends
+        or not vars(client).keys().isdisjoint(("request", "build_request"))
         or library.logger.isEnabledFor(logging.INFO)
     ):
         return None
     parts = {name: named[name] for name in named if name != "follow_redirects"} if named else named
-    is_bare = not (parts.get("params") or client._params or jar._cookies)
+    is_bare = parts.get("params") is None and not (client._params or jar._cookies)
     if is_bare and type(url) is str and PLAIN_URL.fullmatch(url):
         headers = client._merge_headers(parts["headers"]) if "headers" in parts else client._headers
         fields = headers._list
-        request = library.unbuilt_request(partial(_request, library, url, fields[:]))
+        timeout = parts.get("timeout", client._timeout)
+        timeout = client._timeout if timeout is library.module.USE_CLIENT_DEFAULT else timeout
+        request = library.unbuilt_request(partial(_request, library, url, fields[:], timeout))
     else:
         request = client.build_request("GET", url, **parts)
         url, fields = str(request.url), request.headers._list
@@ -54,5 +58,12 @@ def hit_for(
     return marked(own, response)
 
 
-def _request(library: Library, url: str, fields: list[tuple[bytes, bytes, bytes]]) -> Any:
-    return library.module.Request("GET", url, headers=[field[::2] for field in fields])
+def _request(
+    library: Library, url: str, fields: list[tuple[bytes, bytes, bytes]], timeout: object
+) -> Any:
+    return library.module.Request(
+        "GET",
+        url,
+        headers=[field[::2] for field in fields],
+        extensions={"timeout": library.module.Timeout(timeout).as_dict()},
+    )

@@ -19,7 +19,7 @@ from urllib3.exceptions import DecodeError, ReadTimeoutError
 from fetchonce.core.headers import Headers
 from fetchonce.integrations.bridge.body import BlockingBody, Head
 from fetchonce.integrations.bridge.callers import send_call, session_of
-from fetchonce.integrations.bridge.hop import Edits, Hop, flow_request, sending
+from fetchonce.integrations.bridge.hop import Edits, Hop, credentials, flow_request, sending
 from fetchonce.integrations.bridge.marks import marked_unstored
 from fetchonce.integrations.bridge.tls import VERIFIED, Tls, tls_of
 from fetchonce.integrations.requests.raw import READ_SIZE, RelayedRaw, close_raw, stored_raw
@@ -60,10 +60,10 @@ class RequestsHop(Hop[requests.Response]):
         """`given` are the options of this call."""
         request = self._request
         method, url = request.method or "GET", request.url or ""
-        if not url[:8].lower().startswith(("http://", "https://")):
-            with sending():  # Such as to `file:`, which is no network even when offline.
+        if url[:5].lower() in ("file:", "data:"):
+            with sending():  # It needs no network, and so is sent even when offline.
                 return marked_unstored(self.transmit({}), "bypass")
-        tls = self._tls() if url[4] != ":" else VERIFIED
+        tls = self._tls() if url[:5] != "http:" else VERIFIED
         self.terms = self._bridge.terms(given, tls, _seconds(self._arguments.get("timeout")))
         headers = [
             (_text(name), _text(value))
@@ -100,7 +100,9 @@ class RequestsHop(Hop[requests.Response]):
             arguments = arguments | {"proxies": dict(arguments["proxies"])}
         if isinstance(self._adapter, HTTPAdapter):
             _leave_parents_connections(self._adapter)
+        known = credentials(request.headers)
         live = self._send(request, **arguments)
+        self.gained_credentials = not credentials((live.request or request).headers) <= known
         live.request = self._request
         return live
 

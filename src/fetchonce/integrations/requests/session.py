@@ -17,6 +17,8 @@ from fetchonce.integrations.requests.shortcuts import prepared, settings_for
 _call_options: ContextVar[Mapping[str, object] | None] = ContextVar("options", default=None)
 """requests has no way to hand them from a call to its adapter, through redirects and auth."""
 
+_STOCK = requests.Session.prepare_request, requests.Session.merge_environment_settings
+
 
 class CachingAdapter(HTTPAdapter):
     """An `HTTPAdapter` behind the cache, for `Session.mount`. It takes the options too."""
@@ -65,15 +67,24 @@ class CachedSession(requests.Session):
         return _BehindCache(self, adapter)  # type: ignore[return-value]
 
     def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
-        return prepared(requests.Session.prepare_request, self, request)
+        usual = super().prepare_request
+        return prepared(usual, self, request) if _is_stock(usual) else usual(request)
 
     def merge_environment_settings(self, *arguments: Any, **named: Any) -> dict[str, Any]:
-        return settings_for(requests.Session.merge_environment_settings, self, *arguments, **named)
+        usual = super().merge_environment_settings
+        if _is_stock(usual):
+            return settings_for(usual, self, *arguments, **named)
+        return usual(*arguments, **named)
 
     def close(self) -> None:
         self._bridge.close()
         retire(self._own_jar)
         super().close()
+
+
+def _is_stock(method: object) -> bool:
+    """Whether it is that of requests, and not of a mixin or a patch, which must not be skipped."""
+    return getattr(method, "__func__", None) in _STOCK
 
 
 class _BehindCache:
@@ -85,7 +96,13 @@ class _BehindCache:
     def send(self, request: requests.PreparedRequest, **named: Any) -> requests.Response:
         session, adapter = self._session, self._adapter
         hop = RequestsHop(session._bridge, adapter, adapter.send, request, named)
-        return hop.respond(session, _call_options.get())
+        response = hop.respond(session, _call_options.get())
+        response.connection = self  # type: ignore[assignment]  # Auth hooks send again through it.
+        return response
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._adapter)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._adapter, name)

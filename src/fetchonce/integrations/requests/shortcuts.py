@@ -21,7 +21,7 @@ _NO_HOOKS = default_hooks()
 def prepared(
     prepare: Callable[..., requests.PreparedRequest], session: requests.Session, request: Any
 ) -> requests.PreparedRequest:
-    """What `prepare`, which is `Session.prepare_request`, would give.
+    """What `prepare`, the session's `prepare_request`, would give.
 
     For a request with no body or parameters, it spends most of its time on finding that out.
     """
@@ -31,7 +31,7 @@ def prepared(
         or (request.json, request.hooks, type(request.headers)) != (None, _NO_HOOKS, dict)
         or (session.trust_env and get_netrc_auth(request.url))
     ):
-        return prepare(session, request)
+        return prepare(request)
     headers = CaseInsensitiveDict(session.headers)
     headers.update(request.headers)
     own = requests.PreparedRequest()
@@ -56,14 +56,14 @@ def settings_for(
     verify: Any,
     cert: Any,
 ) -> dict[str, Any]:
-    """What `merge`, which is `Session.merge_environment_settings`, would give.
+    """What `merge`, the session's `merge_environment_settings`, would give.
 
     Proxies are looked up only if they are used, since that reads every environment variable twice.
     """
     if session.trust_env and (verify is True or verify is None):
         verify = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or verify
     return {
-        "proxies": _LazyProxies(lambda: merge(session, url, proxies, None, None, None)["proxies"]),
+        "proxies": _LazyProxies(lambda: merge(url, proxies, None, None, None)["proxies"]),
         "stream": merge_setting(stream, session.stream),
         "verify": merge_setting(verify, session.verify),
         "cert": merge_setting(cert, session.cert),
@@ -80,3 +80,14 @@ class _LazyProxies(UserDict[str, str]):
 
     def copy(self) -> Any:
         return dict(self.data)
+
+    __copy__ = copy
+
+    def __or__(self, other: Any) -> Any:
+        return self.data | other
+
+    def __ror__(self, other: Any) -> Any:
+        return other | self.data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.data,)
