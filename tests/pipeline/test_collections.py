@@ -230,3 +230,14 @@ def test_rendered_pages_give_what_their_scripts_wrote(project, api):
     }
     assert project.run(first, {"uri": api.url("{link}"), "render": False}, render=True).ok
     assert api.count("/made") == 1
+
+
+def test_page_count_has_no_say_without_a_page_in_the_request(project, api):
+    project.run({"uri": api.url("/a"), "pageCount": 0}, {"uri": api.url("/{page}"), "pageCount": 0})
+    assert api.targets == ["/a"]
+
+
+def test_page_increment_counts_if_both_of_its_names_are_given(project, api):
+    item = {"uri": api.url("/{page}"), "pageCount": 2, "pageIncrement": 2, "pageInterval": 3}
+    project.run(item, concurrency=1)
+    assert api.targets == ["/0", "/2"]

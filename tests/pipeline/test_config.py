@@ -82,7 +82,6 @@ def test_an_untidy_file_runs(project, api, caplog, name, text, encoding):
         ({"method": "GET IT"}, "items[1].method"),
         ({"pageCount": -1}, "items[1].pageCount: expected 0 or more"),
         ({"pageStart": 1.5}, "expected a whole number"),
-        ({"pageIncrement": 2, "pageInterval": 3}, "another name for pageIncrement"),
         ({"uri": "/{page}", "while": "a", "pageIncrement": 0}, "every page would be the same"),
         ({"while": "a"}, "has no {page}"),
         ({"cursor": "a"}, "has no {cursor}"),

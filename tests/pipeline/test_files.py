@@ -123,6 +123,24 @@ def test_what_passes_the_checks(project, api):
     assert project.files["d.png"] == b"\x89PNG\0\xff"
 
 
+@pytest.mark.parametrize(
+    "body", [b"a,b\n1,2\n", b"<html>Hi", b'{"a": 1}\n{"a": 2}\n', b"[main]\na=1", b"\x89PNG\0\xff"]
+)
+def test_the_default_name_takes_any_format(project, api, body):
+    item = {"uri": api.serve("/a", body)}
+    assert project.run(item).downloaded == 1
+    assert list(project.files.values()) == [body]
+    assert project.run(item).existing == 1
+
+
+def test_json_that_was_cut_short_under_the_default_name_is_fetched_again(project, api):
+    item = {"uri": api.serve("/a", '[{"id": 1}]')}
+    project.run(item)
+    [name] = project.files
+    (project.data / name).write_text('[{"id": ')
+    assert project.run(item).downloaded == 1
+
+
 def test_an_existing_file_is_used_unless_it_fails_a_check(project, api, seed):
     project.data.mkdir()
     (project.data / "seed.json").write_text('{"id": [1, 2]}')

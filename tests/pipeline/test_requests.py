@@ -122,10 +122,19 @@ def test_an_unset_variable_fails_before_any_request(project, api):
     assert api.count() == 0
 
 
+def test_an_unset_variable_in_the_configs_headers_is_reported_there(project, api):
+    with pytest.raises(ConfigError, match=r"config: headers\.X-Key: .*NOT_SET_ANYWHERE"):
+        project.run({"uri": api.url("/a")}, headers={"X-Key": "${NOT_SET_ANYWHERE}"})
+
+
 @pytest.mark.parametrize(
     "keys",
     [
         {"headers": {"Authorization": "Bearer written"}},
+        {
+            "headers": {"Authorization": "Bearer written"},
+            "items": [{"uri": "http://localhost/", "headers": {"Authorization": None}}],
+        },
         {"body": {"login": [{"password": "written"}]}},
         {"body": "user=a&password=written"},
         {"body": '{"api_key": "written"}'},

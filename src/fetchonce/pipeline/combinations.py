@@ -63,10 +63,10 @@ class Combinations:
         paging = item.paging
         self._loops = [_Loop(collections[name], names) for name, names in item.loops.items()]
         self._first_page, self._step = paging.start, paging.step
-        if paging.is_open or PAGE not in item.sent_references:
+        if paging.is_open:
             self._page_count = 0 if paging.count == 0 else 1
         else:
-            self._page_count = paging.count or 0
+            self._page_count = (paging.count or 0) if PAGE in item.sent_references else 1
 
     @property
     def count(self) -> int:

@@ -86,8 +86,10 @@ def parse_config(document: object, source: str, *, on_worker: bool = False) -> C
         earlier |= {name: None for name, _ in [*extractions, *additions]}
         for name, references in item.loops.items():
             fields.setdefault(name, {}).update(dict.fromkeys(references.values()))
+        inherited = {template: f"headers.{name}" for name, template in headers.items()}
         for template in item.request_templates:
-            variables = dict.fromkeys(template.variables, section.place) | variables
+            place = inherited.get(template, section.place)
+            variables = dict.fromkeys(template.variables, place) | variables
 
     return Config(
         source=source,
@@ -209,7 +211,7 @@ def _paging(section: Section) -> Paging:
 
     step = section.read("pageIncrement", as_integer, section.read("pageInterval", as_integer, 1))
     if step != section.read("pageInterval", as_integer, step):
-        raise section.error("pageInterval", "it is another name for pageIncrement, which differs")
+        section.warn("pageInterval", "it is another name for pageIncrement, which counts instead")
     is_open = any(key in section for key in ("next", "cursor", "while"))
     return Paging(
         start=section.read("pageStart", as_integer, 0),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
     from fetchonce.pipeline.config import Check, Item, Selector
     from fetchonce.pipeline.templates import Values
+
+_JSON_OPENING = re.compile(rb'\s*+[\[{][\s\[{]*+"')
 
 
 class Reading(TypedDict, total=False):
@@ -46,6 +49,8 @@ class Reader:
         else:
             is_named_json = not (self.reads_html or is_rendered)
         self.reads_json = self._has_paths or is_named_json
+        # moofetch calls every format `.json`, so the default name alone promises nothing.
+        self._takes_any_format = not (item.output or self._has_paths)
 
     def read(self, body: bytes, values: Values) -> Reading:
         """Raises `Failure` for a body that does not pass."""
@@ -83,9 +88,9 @@ class Reader:
         except RecursionError:
             raise Failure("the body is nested too deeply to be read as JSON") from None
         except ValueError as error:
-            is_implied = not (self._item.output or self._has_paths)
-            hint = '; for another format, give an "output" with its extension' * is_implied
-            raise Failure(f"the body is not JSON ({str(error).partition(';')[0]}){hint}") from None
+            if self._takes_any_format and not _is_broken_json(body, error):
+                return None
+            raise Failure(f"the body is not JSON ({str(error).partition(';')[0]})") from None
 
     def _paging(self, find: Callable[[Selector], list[Any]], body: bytes) -> Reading:
         paging, reading = self._item.paging, Reading()
@@ -102,6 +107,12 @@ class Reader:
             reading["is_last"] = not (matches if paging.while_.is_list else _present(matches))
             reading["fingerprint"] = xxh3_64_hexdigest(ascii(matches).encode() if is_list else body)
         return reading
+
+
+def _is_broken_json(body: bytes, error: ValueError) -> bool:
+    """Whether it sets out as JSON and never completes a value. JSON Lines complete one."""
+    is_unfinished = isinstance(error, json.JSONDecodeError) and error.msg != "Extra data"
+    return is_unfinished and _JSON_OPENING.match(body) is not None
 
 
 def _present(matches: list[Any]) -> list[Any]:
