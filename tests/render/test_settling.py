@@ -31,6 +31,8 @@ LATE = {
     "chain of timers": "let n = 0; (function next() { n++ < 5 ? setTimeout(next, 60) : done() })()",
     "interval": "let n = 0, id = setInterval(() => n++ == 3 && (clearInterval(id), done()), 80)",
     "frames": "let n = 0; (function next() { n++ < 9 ? requestAnimationFrame(next) : done() })()",
+    "slices of work": "const c = new MessageChannel(), end = Date.now() + 300;"
+    " (c.port1.onmessage = () => Date.now() > end ? done() : c.port2.postMessage(0))()",
     "idle callback": "requestIdleCallback(done)",
     "fetch": "fetch('/slow').then(r => r.text()).then(() => fetch('/slow?2')).then(done)",
     "unread fetch": "fetch('/slow').then(() => setTimeout(done, 50))",
@@ -66,6 +68,11 @@ def test_what_a_page_is_about_to_do_is_waited_for(site, origin, script):
     site.script("/worker.js", "fetch('/slow').then(() => postMessage(1))")
     source = f"function done() {{ say('all', 'done') }}; {script}"
     assert "all-done" in site.render(source, "<p style='margin-top: 1500px'>text</p>", **NO_HURRY)
+
+
+def test_a_page_that_only_says_loading_is_waited_for(site):
+    script = f"setTimeout(() => say('at', 'last'), {PATIENCE_SECONDS * 1000 + 500})"
+    assert "at-last" in site.render(script, "Loading…")
 
 
 def test_pages_that_never_rest_end_with_their_late_text(site, origin):
@@ -118,7 +125,19 @@ def test_a_page_that_reloads_for_ever_is_let_go(site, origin):
 def test_a_selector_is_waited_for_beyond_the_usual_patience(site):
     delay = PATIENCE_SECONDS * 1000 + 500
     script = f"setTimeout(() => host.attachShadow({{mode: 'open'}}).innerHTML = '<hr>', {delay})"
-    assert '<div id="host"><hr></div>' in site.render(script, "<div id=host></div>", render="hr")
+    body = "<div id=host></div>This page has some text of its own."
+    assert '<div id="host"><hr></div>' in site.render(script, body, render="hr")
+
+
+@pytest.mark.parametrize(
+    ("script", "body"),
+    [
+        ("host.attachShadow({mode: 'open'}).innerHTML = '<hr>'", "<div id=host></div>"),
+        ("", "<div id=host><template shadowrootmode=open><hr></template></div>"),
+    ],
+)
+def test_a_selector_leads_into_a_shadow_root_as_in_the_result(site, script, body):
+    assert '<div id="host"><hr></div>' in site.render(script, body, render="body #host > hr")
 
 
 def test_a_selector_that_never_matches_is_an_error_and_stores_nothing(site):
@@ -155,8 +174,29 @@ def test_a_web_socket_reaches_the_page(site, origin):
     assert "got-hi" in site.render(script)
 
 
-def report(next_timer=None, text_length=10, is_still=True):
-    return Report(False, is_still, next_timer, text_length, True)
+def report(next_timer=None, text_length=10, is_still=True, is_blank=False):
+    return Report(False, is_still, next_timer, text_length, True, is_blank)
+
+
+def test_a_blank_page_gets_longer_for_its_first_text():
+    activity = Activity(0, request_seconds=10)
+    assert activity.pause(report(next_timer=3, is_blank=True), 0) == 3
+    assert activity.pause(report(next_timer=60, is_blank=True), 0) is None
+    assert activity.pause(report(next_timer=3, text_length=15, is_blank=True), 1) is None
+
+
+@pytest.mark.parametrize("at_once", [True, False], ids=["at once", "each adding text"])
+def test_a_slow_query_after_quick_ones_to_the_same_path_is_no_poll(at_once):
+    activity = Activity(0, request_seconds=10)
+    if at_once:
+        activity.began("slow", "http://a/graphql", 0)
+    for number in range(5):
+        activity.began(str(number), "http://a/graphql", 0)
+        activity.ended(str(number), 0)
+        activity.pause(report(text_length=10 if at_once else 10 + number), 0)
+    if not at_once:
+        activity.began("slow", "http://a/graphql", 0)
+    assert activity.pause(report(), 2 * PATIENCE_SECONDS) is not None
 
 
 def test_a_still_page_is_not_waited_for():
@@ -173,7 +213,8 @@ def test_any_polling_that_adds_no_text_settles(seed):
     pick = random.Random(seed)
     activity, now, paths = Activity(0, request_seconds=10), 0.0, pick.randint(1, 3)
     for number in range(10_000):
-        activity.began(str(number), f"http://a/{number % paths}?{pick.random()}", now)
+        path = number if seed % 2 else number % paths
+        activity.began(str(number), f"http://a/{path}?{pick.random()}", now)
         said = report(pick.choice([None, pick.random()]), pick.randint(5, 6), pick.random() < 0.5)
         if activity.pause(said, now) is None:
             break

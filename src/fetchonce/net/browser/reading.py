@@ -32,6 +32,7 @@ async def read_report(tab: Tab, selector: str, refresh_header: str) -> Report:
             next_timer=min(timers, default=None),
             text_length=sum(int(frame["textLength"]) for frame in frames),
             has_match=any(frame["hasMatch"] for frame in frames),
+            is_blank=all(frame["isBlank"] for frame in frames),
         )
     except (TypeError, ValueError, KeyError) as error:
         raise Refused("its scripts have broken the browser's own functions") from error

@@ -5,6 +5,7 @@
   const TICK_MS = 4;
   const QUIET_TICKS = 3;
   const UNSEEN_WORK_MS = 1000;
+  const BLANK_LENGTH = 25;
   const HIDDEN = ":root { display: none !important }";
   const now = performance.now.bind(performance);
   const later = setTimeout.bind(window);
@@ -109,6 +110,11 @@
     return root;
   }
   watchRoot(document);
+  // Frameworks such as React work in slices joined by messages, and change the DOM only at the end.
+  const noteWork = () => (hasChanged = true);
+  onUse(MessagePort.prototype, "postMessage", noteWork);
+  onUse(window.Scheduler?.prototype, "postTask yield", noteWork);
+  addEventListener("message", noteWork, true);
   intercept(Element.prototype, "attachShadow", (given, proceed) => watchRoot(proceed(...given)));
 
   // A service worker would outlive the page, and answer for the next one.
@@ -127,6 +133,33 @@
     intercept(console, name, () => {});
   }
 
+  /** Also where a selector leads from outside a shadow root into it, as it does in the result. */
+  function hasMatch(selector) {
+    if (roots.some((root) => root.querySelector(selector))) return true;
+    if (![...document.querySelectorAll("*")].some((element) => element.shadowRoot)) return false;
+    const inert = document.implementation.createHTMLDocument("");
+    const flat = inert.createDocumentFragment();
+    const unfilled = [[flat, document.documentElement]];
+    for (const [parent, element] of unfilled) {
+      const copy = parent.appendChild(inert.importNode(element));
+      for (const holder of [element.shadowRoot, element]) {
+        for (const child of holder?.children ?? []) unfilled.push([copy, child]);
+      }
+    }
+    return !!flat.querySelector(selector);
+  }
+
+  /** Whether it shows no more than a word or two, such as "Loading". */
+  function isBlank() {
+    let length = 0;
+    const texts = document.createTreeWalker(document.body ?? document, NodeFilter.SHOW_TEXT);
+    while (length < BLANK_LENGTH && texts.nextNode()) {
+      const { data, parentNode } = texts.currentNode;
+      if (!/^(script|style|noscript)$/.test(parentNode.localName)) length += data.trim().length;
+    }
+    return length < BLANK_LENGTH;
+  }
+
   function report(selector) {
     let nextTimer = null;
     due.forEach((time) => (nextTimer = Math.min(nextTimer ?? time, time)));
@@ -137,7 +170,8 @@
       nextTimer: nextTimer === null ? null : (nextTimer - now()) / 1000,
       refresh: document.querySelector('meta[http-equiv="refresh" i]')?.content ?? "",
       textLength,
-      hasMatch: !selector || roots.some((root) => root.querySelector(selector)),
+      isBlank: isBlank(),
+      hasMatch: !selector || hasMatch(selector),
     };
   }
 
