@@ -190,3 +190,17 @@ def test_httpx_a_patched_send_sees_hits(where, origin, monkeypatch):
             monkeypatch.setattr(httpx.Client, "send", watch)
         assert [client.get(url).from_cache for _ in range(2)] == [False, True]
     assert seen == [url, url]
+
+
+@pytest.mark.filterwarnings("ignore:Inheritance class")
+async def test_aiohttp_a_mixin_is_not_skipped(origin):
+    class Signing(aiohttp.ClientSession):
+        def _request(self, method, url, **named):
+            return super()._request(method, url, **named, headers={"Authorization": "signed"})
+
+    cached, texts = new_tool("aiohttp").integration.CachedSession, []
+    url = origin.route("/", lambda asked: str(asked.headers["Authorization"]))
+    for kind in (cached, type("Both", (cached, Signing), {})) * 2:
+        async with kind() as session, session.get(url) as response:
+            texts.append(await response.text())
+    assert (texts, origin.count()) == (["None", "signed"] * 2, 2)

@@ -74,7 +74,7 @@ def _aiohttp_request(
 
     if isinstance(session, CachedSession):
         return request(session, method, str_or_url, **named)
-    return cached_request(request, session, bridge, {}, method, str_or_url, named)
+    return cached_request(partial(request, session), session, bridge, {}, method, str_or_url, named)
 
 
 def _close(bridge: Bridge, close: Method, owner: object, *arguments: Any, **named: Any) -> None:

@@ -15,6 +15,8 @@ from fetchonce.integrations.bridge.async_hop import finish_refreshes
 from fetchonce.integrations.bridge.callers import retire
 from fetchonce.integrations.bridge.terms import Bridge, take_options, take_own
 
+_STOCK_REQUEST = aiohttp.ClientSession._request
+
 
 @dataclass(slots=True)
 class _Middleware:
@@ -36,9 +38,14 @@ async def cached_request(
     method: str,
     url: Any,
     named: dict[str, Any],
+    *,
+    is_stock: bool = True,
 ) -> aiohttp.ClientResponse:
-    """`usual`, which is `ClientSession._request`, behind the cache. `given` are its options."""
-    if method == "GET" and (hit := hit_for(session, bridge, url, named, given)) is not None:
+    """`usual`, the session's `_request`, behind the cache. `given` are its options.
+
+    A hit may skip `usual` if that `is_stock`, and not a mixin's or a patch.
+    """
+    if is_stock and method == "GET" and (hit := hit_for(session, bridge, url, named, given)):
         return hit
     decodes, others = named.get("auto_decompress"), named.get("middlewares")
     cache = _Middleware(
@@ -50,7 +57,7 @@ async def cached_request(
     # It comes last, so that it sees the credentials that other middlewares add.
     named["middlewares"] = (*((session._middlewares if others is None else others) or ()), cache)
     named["auto_decompress"] = False
-    return await usual(session, method, url, **named)
+    return await usual(method, url, **named)
 
 
 class _Subclassable:
@@ -71,8 +78,11 @@ class CachedSession(_Subclassable, aiohttp.ClientSession):
         self._own_jar = self.cookie_jar if own.get("cookie_jar") is None else None
 
     def _request(self, method: str, str_or_url: Any, **named: Any) -> Any:
-        usual, given = aiohttp.ClientSession._request, take_options(named)
-        return cached_request(usual, self, self._bridge, given, method, str_or_url, named)
+        usual, given = super()._request, take_options(named)
+        is_stock = getattr(usual, "__func__", None) is _STOCK_REQUEST
+        return cached_request(
+            usual, self, self._bridge, given, method, str_or_url, named, is_stock=is_stock
+        )
 
     async def close(self) -> None:
         try:

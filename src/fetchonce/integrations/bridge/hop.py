@@ -84,12 +84,9 @@ def refusal(why: str) -> NotCached:
     return NotCached(f"offline, and {why}")
 
 
-def credentials(headers: Mapping[str, object]) -> set[tuple[str, object]]:
-    return {
-        (name, value)
-        for name, value in headers.items()
-        if is_credential(str(name)) or name.lower() == "cookie"
-    }
+def adds_credentials(before: Pairs, after: Pairs) -> bool:
+    added = set(after).difference(before)
+    return any(is_credential(name) or name.lower() == "cookie" for name, _ in added)
 
 
 @cache

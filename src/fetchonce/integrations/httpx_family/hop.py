@@ -13,7 +13,7 @@ from fetchonce.client.driver import AsyncSender
 from fetchonce.integrations.bridge.async_hop import AsyncHop
 from fetchonce.integrations.bridge.body import AsyncBody, BlockingBody, Body, Head
 from fetchonce.integrations.bridge.callers import send_call, session_of
-from fetchonce.integrations.bridge.hop import Edits, Hop, credentials, flow_request
+from fetchonce.integrations.bridge.hop import Edits, Hop, adds_credentials, flow_request
 from fetchonce.integrations.bridge.wire import from_raw, raw_headers
 from fetchonce.integrations.httpx_family.library import mark_as_read
 
@@ -73,10 +73,10 @@ class _Conversions:
 
     @contextmanager
     def _outgoing(self, edits: Edits) -> Iterator[httpx.Request]:
-        request = self._edited(edits)
-        known = credentials(request.headers)
+        request, own_headers = self._edited(edits), self._library.own_headers
+        before = own_headers(request.headers._list)
         yield request
-        self.gained_credentials = not credentials(request.headers) <= known
+        self.gained_credentials = adds_credentials(before, own_headers(request.headers._list))
 
     def _edited(self, edits: Edits) -> httpx.Request:
         if not edits:

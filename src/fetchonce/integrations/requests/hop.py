@@ -19,7 +19,7 @@ from urllib3.exceptions import DecodeError, ReadTimeoutError
 from fetchonce.core.headers import Headers
 from fetchonce.integrations.bridge.body import BlockingBody, Head
 from fetchonce.integrations.bridge.callers import send_call, session_of
-from fetchonce.integrations.bridge.hop import Edits, Hop, credentials, flow_request, sending
+from fetchonce.integrations.bridge.hop import Edits, Hop, adds_credentials, flow_request, sending
 from fetchonce.integrations.bridge.marks import marked_unstored
 from fetchonce.integrations.bridge.tls import VERIFIED, Tls, tls_of
 from fetchonce.integrations.requests.raw import READ_SIZE, RelayedRaw, close_raw, stored_raw
@@ -65,12 +65,7 @@ class RequestsHop(Hop[requests.Response]):
                 return marked_unstored(self.transmit({}), "bypass")
         tls = self._tls() if url[:5] != "http:" else VERIFIED
         self.terms = self._bridge.terms(given, tls, _seconds(self._arguments.get("timeout")))
-        headers = [
-            (_text(name), _text(value))
-            for name, value in request.headers.items()
-            if (name, value) not in _DEFAULT_HEADERS
-        ]
-        incidental = self.terms.options.incidental
+        headers, incidental = _own_headers(request), self.terms.options.incidental
         asked = flow_request(method, url, headers, _content(request.body), incidental=incidental)
         if asked is None:
             return self.pass_on(method, url)
@@ -100,9 +95,9 @@ class RequestsHop(Hop[requests.Response]):
             arguments = arguments | {"proxies": dict(arguments["proxies"])}
         if isinstance(self._adapter, HTTPAdapter):
             _leave_parents_connections(self._adapter)
-        known = credentials(request.headers)
+        before = _own_headers(request)
         live = self._send(request, **arguments)
-        self.gained_credentials = not credentials((live.request or request).headers) <= known
+        self.gained_credentials = adds_credentials(before, _own_headers(live.request or request))
         live.request = self._request
         return live
 
@@ -163,6 +158,15 @@ def _leave_parents_connections(adapter: HTTPAdapter) -> None:
         adapter.close()
 
 
+def _own_headers(request: requests.PreparedRequest) -> list[tuple[str, str]]:
+    """Less those that requests adds by itself."""
+    return [
+        (_text(name), _text(value))
+        for name, value in request.headers.items()
+        if (name, value) not in _DEFAULT_HEADERS
+    ]
+
+
 def _content(body: object) -> bytes | None:
     if body is None or isinstance(body, bytes):
         return body or b""
@@ -170,7 +174,7 @@ def _content(body: object) -> bytes | None:
 
 
 def _text(part: str | bytes) -> str:
-    return part if isinstance(part, str) else part.decode("latin-1")
+    return part.decode("latin-1") if isinstance(part, bytes) else str(part)
 
 
 def _seconds(timeout: object) -> float | None:
