@@ -130,6 +130,14 @@ def test_a_server_that_repeats_its_last_page_ends(project, api):
     assert api.count() == 4
 
 
+def test_while_goes_on_where_only_the_matched_field_repeats(project, api):
+    def answer(asked):
+        return {"rows": [{"id": asked.query["p"], "kind": "a"}] * (asked.query["p"] != "4")}
+
+    project.run({"uri": api.route("/a", answer) + "?p={page}", "while": "rows[*].kind"})
+    assert api.count() == 5
+
+
 def test_while_takes_a_flag(project, api):
     uri = api.route("/a", lambda asked: {"p": asked.query["p"], "more": asked.query["p"] != "40"})
     project.run({"uri": uri + "?p={page}", "pageIncrement": 10, "while": "$.more"})

@@ -19,6 +19,7 @@ _TOKENS = re.compile(
     re.VERBOSE,
 )
 _PLAIN_STEP = re.compile(r"""\[(?:\*|'([^'\\]*)'|(0|-?[1-9][0-9]{0,14}))\]""")
+_ROWS = re.compile(rf"\$(?:{_PLAIN_STEP.pattern})*\[\*\]")
 
 
 class JsonPath:
@@ -34,6 +35,10 @@ class JsonPath:
         ]
         # Nearly every path is names, indexes and wildcards, which need no library.
         self.find: Callable[[Any], list[Any]] = self._walk
+        self.row_path = self
+        """The rows that the matches are members of: `$.a[*]` for `$.a[*].kind`."""
+        if (rows := _ROWS.match(standard)) and rows[0] != standard:
+            self.row_path = JsonPath(rows[0])
         if _PLAIN_STEP.sub("", standard) != "$":
             with needs_extra("pipeline"):
                 from fetchonce.pipeline.path_engine import compile_path

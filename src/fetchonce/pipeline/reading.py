@@ -100,12 +100,13 @@ class Reader:
             reading["next"] = links[0]
         if paging.cursor and (cursors := _present(find(paging.cursor))):
             reading["cursor"] = as_text(cursors[-1])
-        if paging.while_:
-            matches = find(paging.while_)
+        if while_ := paging.while_:
+            matches = find(while_)
+            reading["is_last"] = not (matches if while_.is_list else _present(matches))
             # Rows tell a repeated page even if it has a timestamp. A flag is alike on all pages.
-            is_list = paging.while_.is_list and not self.reads_html
-            reading["is_last"] = not (matches if paging.while_.is_list else _present(matches))
-            reading["fingerprint"] = xxh3_64_hexdigest(ascii(matches).encode() if is_list else body)
+            if isinstance(while_, JsonPath) and while_.is_list:
+                body = ascii(find(while_.row_path)).encode()
+            reading["fingerprint"] = xxh3_64_hexdigest(body)
         return reading
 
 
