@@ -113,7 +113,7 @@ class Chromium:
 
     async def check_memory(self, max_process_bytes: int) -> int:
         """The bytes that its processes take. One that is past the limit by itself is ended."""
-        return await _in_thread(lambda: self._weigh(max_process_bytes))
+        return await in_thread(lambda: self._weigh(max_process_bytes))
 
     def _weigh(self, max_process_bytes: int) -> int:
         total = 0
@@ -137,7 +137,7 @@ class Chromium:
 
     async def close(self) -> None:
         self.connection.end()
-        await _in_thread(self.kill)
+        await in_thread(self.kill)
 
     def kill(self) -> None:
         """Its profile is thrown away, so there is nothing for it to finish."""
@@ -152,7 +152,7 @@ class Chromium:
         running.discard(self)
 
 
-async def _in_thread(work: Callable[[], T]) -> T:
+async def in_thread(work: Callable[[], T]) -> T:
     try:
         return await asyncio.to_thread(work)
     except RuntimeError:  # Once the main thread has ended, no pool of threads takes work.

@@ -7,6 +7,7 @@ from base64 import b64decode, b64encode
 from collections import defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING
+from urllib.request import getproxies
 
 from fetchonce.core.errors import BodyTooLarge
 from fetchonce.core.headers import Headers
@@ -15,9 +16,11 @@ from fetchonce.core.messages import REDIRECTS, Reply, Request
 from fetchonce.core.redirects import keeps_credentials, named_url_if_valid
 from fetchonce.core.steps import Send
 from fetchonce.net import evented
+from fetchonce.net.browser.reach import Reach
 from fetchonce.net.sinks import MemorySink
 
 if TYPE_CHECKING:
+    from fetchonce.core.options import Options
     from fetchonce.core.urls import Url
     from fetchonce.net.browser.devtools import Message
 
@@ -34,11 +37,16 @@ _FOR_THE_PAGE_ALONE = CONDITIONS | {
 }
 
 
+def is_direct(options: Options) -> bool:
+    return not (options.proxy or getproxies().keys() & {"http", "https", "all"})
+
+
 class Relay:
     def __init__(self, page: Send) -> None:
         self._page = page
         self._options = page.options.overridden({"max_body": min(page.options.max_body, MAX_BYTES)})
         self._stranger_options = self._options.overridden({"cert": None})
+        self._reach = Reach(page.request.url, is_direct=is_direct(page.options))
         self._slots: dict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_PER_HOST)
         )
@@ -51,6 +59,7 @@ class Relay:
         """`asked` is the request as DevTools describes it."""
         parts = [b64decode(part.get("bytes", "")) for part in asked.get("postDataEntries", ())]
         step = self._step(asked["method"], url, asked["headers"], b"".join(parts))
+        await self._reach.check(url)
         async with self._slots[url.host]:
             return await _whole_or_first_events(step)
 
@@ -58,6 +67,7 @@ class Relay:
         """The status and headers at the end of a URL's redirects."""
         headers = asked["headers"]
         for _ in range(_MAX_PEEKS):
+            await self._reach.check(url)
             reply = await _head_of(self._step("HEAD", url, headers))
             if reply.status in (405, 501):
                 reply = await _head_of(self._step("GET", url, headers))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
-from urllib.request import getproxies
 
 from fetchonce.core.decoding import too_large
 from fetchonce.core.errors import BodyTooLarge, NetworkError
@@ -18,7 +17,7 @@ from fetchonce.net.browser import documents
 from fetchonce.net.browser.devtools import Crashed, Refused
 from fetchonce.net.browser.installed import find_browser
 from fetchonce.net.browser.pool import Pool, pool_for
-from fetchonce.net.browser.relay import MAX_BYTES
+from fetchonce.net.browser.relay import MAX_BYTES, is_direct
 from fetchonce.net.browser.visit import Visit
 from fetchonce.net.loop_thread import run_in_background
 
@@ -75,12 +74,12 @@ def _as_browser(step: Send, user_agent: str) -> Send:
 
 async def _run_page(pool: Pool, step: Send, page: Reply) -> Reply:
     options, tab_crashes = step.options, 0
-    is_direct = not (options.proxy or getproxies().keys() & {"http", "https", "all"})
-    owner = _owner(step), is_direct
+    sockets = is_direct(options)
+    owner = _owner(step), sockets
     for _ in range(_MAX_ATTEMPTS):
         tab = None
         try:
-            async with pool.tab(owner, step.request.url.host, allows_sockets=is_direct) as tab:
+            async with pool.tab(owner, step.request.url.host, allows_sockets=sockets) as tab:
                 return await Visit(tab, step, page, _time_limit(options)).render()
         except Refused as refusal:
             raise _failure(f"the page could not be rendered: {refusal}") from None
