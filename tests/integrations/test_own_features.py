@@ -297,3 +297,18 @@ def test_credentials_that_are_added_behind_the_cache_stay_apart(name, origin):
     assert [get(account) for account in accounts] == accounts
     assert [get(account, identity=account) for account in accounts] == accounts
     assert origin.count() == 6
+
+
+@pytest.mark.parametrize("name", ["requests", *HTTPX])
+def test_a_request_that_is_built_by_hand_takes_options(name, origin):
+    origin.serve("/old", status=301, headers={"Location": "/new"})
+    origin.serve("/new", "here")
+    url, statuses = origin.url("/old"), []
+    for options in ({}, {}, {"refresh": True}):
+        if name == "requests":
+            response = CachedSession().send(requests.Request("GET", url).prepare(), **options)
+        else:
+            with new_tool(name).integration.CachedClient(follow_redirects=True) as client:
+                response = client.send(client.build_request("GET", url, **options))
+        statuses.append(response.cache_status)
+    assert (statuses, origin.count()) == (["miss", "hit", "miss"], 4)

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
         CachingTransportBase,
     )
 
-_CALLS = ("request", "stream", "head", "options", "post", "put", "patch", "delete", "query")
+_CALLS = (
+    *("build_request", "request", "stream"),
+    *("head", "options", "post", "put", "patch", "delete", "query"),
+)
 
 
 class _Client:

@@ -33,8 +33,9 @@ class CachingAdapter(HTTPAdapter):
     def send(
         self, request: requests.PreparedRequest, *rest: Any, **named: Any
     ) -> requests.Response:
+        given = _options_of_send(named)
         hop = RequestsHop(self._bridge, self, super().send, request, send_arguments(rest, named))
-        return hop.respond(given=_call_options.get())
+        return hop.respond(given=given)
 
     def close(self) -> None:
         self._bridge.close()
@@ -82,6 +83,11 @@ class CachedSession(requests.Session):
         super().close()
 
 
+def _options_of_send(named: dict[str, Any]) -> Mapping[str, object]:
+    """Those of the call that led here, and those that `Session.send` was given and handed on."""
+    return {**(_call_options.get() or {}), **take_options(named)}
+
+
 def _is_stock(method: object) -> bool:
     """Whether it is that of requests, and not of a mixin or a patch, which must not be skipped."""
     return getattr(method, "__func__", None) in _STOCK
@@ -94,9 +100,9 @@ class _BehindCache:
         vars(self).update(_session=session, _adapter=adapter)
 
     def send(self, request: requests.PreparedRequest, **named: Any) -> requests.Response:
-        session, adapter = self._session, self._adapter
+        session, adapter, given = self._session, self._adapter, _options_of_send(named)
         hop = RequestsHop(session._bridge, adapter, adapter.send, request, named)
-        response = hop.respond(session, _call_options.get())
+        response = hop.respond(session, given)
         response.connection = self  # type: ignore[assignment]  # Auth hooks send again through it.
         return response
 
