@@ -114,6 +114,9 @@ def test_endless_pages_cost_one_time_limit_and_give_what_they_have(site):
     ]
     for page in fetchonce.fetch_many(urls, render=True, timeout=5):
         assert "so-far" in page.text
+    assert "so-far" in fetchonce.fetch(urls[0], render=True, offline=True).text
+    with pytest.raises(fetchonce.NotCached):  # Its script may come the next time.
+        fetchonce.fetch(urls[-1], render=True, offline=True)
     assert "still-working" in site.render("say('still', 'working')")
 
 

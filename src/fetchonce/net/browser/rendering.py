@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Hashable
+from concurrent.futures import wait
 from typing import TYPE_CHECKING
 
 from fetchonce.core.decoding import too_large
@@ -28,12 +29,16 @@ if TYPE_CHECKING:
 PAGE_SECONDS = 20.0
 # A page is tried again when the browser dies under it, but once only if its own tab does.
 _MAX_ATTEMPTS, _MAX_TAB_CRASHES = 10, 2
+_SIGNAL_SECONDS = 0.25
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
 def send(step: Send) -> Reply:
     rendering = run_in_background(_render(step))
     try:
+        # A wait without an end can miss Ctrl-C, and on Windows it always does.
+        while not wait([rendering], _SIGNAL_SECONDS).done:
+            pass
         return rendering.result()
     finally:
         rendering.cancel()  # After Ctrl-C.

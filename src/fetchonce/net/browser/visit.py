@@ -11,7 +11,7 @@ from fetchonce.core.messages import Reply
 from fetchonce.net.browser import cookies, documents
 from fetchonce.net.browser.devtools import CRASHED, Crashed, Message, Refused
 from fetchonce.net.browser.reading import read_html, read_report
-from fetchonce.net.browser.settling import Activity, Report
+from fetchonce.net.browser.settling import PATIENCE_SECONDS, Activity, Report
 from fetchonce.net.browser.traffic import Traffic
 
 if TYPE_CHECKING:
@@ -33,6 +33,9 @@ class Visit:
         self._requests: set[asyncio.Task[None]] = set()
         self._documents_shown = 0
         self._report: Report | None = None
+        self._heard_at = self._now()
+        """When the page last reported, or was sent something."""
+        self._is_stuck = False
         # An error page will not have the element, and its status says more than a timeout.
         is_awaited = isinstance(step.options.render, str) and page.status < 400
         self._selector = str(step.options.render) if is_awaited else ""
@@ -91,6 +94,7 @@ class Visit:
                 with suppress(Refused):  # The document is being replaced.
                     refresh = self._traffic.page.headers.get("refresh") or ""
                     self._report = await read_report(self._tab, self._selector, refresh)
+                    self._heard_at = self._now()
                     pause = self._activity.pause(self._report, self._now())
             if pause is None:
                 if not self._stirred.is_set():
@@ -102,6 +106,7 @@ class Visit:
 
     def _interrupt(self) -> None:
         """Time is up, so stop a script that never ends, and take the page as it is."""
+        self._is_stuck = not self._requests and self._now() > self._heard_at + PATIENCE_SECONDS
         self._tab.is_reusable = False
         self._tab.session.tell("Emulation.setScriptExecutionDisabled", value=True)
         self._tab.session.tell("Runtime.terminateExecution")
@@ -120,7 +125,8 @@ class Visit:
             raise Timeout(f"the page's scripts did not stop within {self._seconds:g} s") from None
         reply = documents.rendered(self._traffic.page, html, self._step.options.max_body)
         is_parsed = self._report is not None and not self._report.is_parsing
-        reply.is_incomplete = self._traffic.has_failures or not is_parsed
+        # A page that is stuck in its own script would get no further the next time.
+        reply.is_incomplete = self._traffic.has_failures or not (is_parsed or self._is_stuck)
         return reply
 
     def _on_event(self, event: str, details: Message) -> None:
@@ -146,6 +152,7 @@ class Visit:
         request = paused.get("networkId") or paused["requestId"]
         self._activity.began(request, paused["request"]["url"], self._now())
         await self._traffic.answer(paused)
+        self._heard_at = self._now()
         self._activity.answered(request, self._now())
         if self._traffic.outcome is not None:
             self._stirred.set()
