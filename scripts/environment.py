@@ -63,9 +63,10 @@ def install_system(needs):
         apt = apt if os.geteuid() == 0 else ["sudo", *apt]
         call(*apt, "update")
         call(*apt, "install", "--yes", "--no-install-recommends", *debian)
-    elif shutil.which("brew") and len(homebrew) == len(debian):
-        say(f"installing with Homebrew: {' '.join(homebrew)}")
-        call("brew", "install", *homebrew)
+    elif shutil.which("brew"):
+        for name in homebrew:
+            say(f"installing with Homebrew: {name}")
+            call("brew", "install", name)
     else:
         sys.exit(f"scripts: install these first (Debian's names): {' '.join(debian)}")
 

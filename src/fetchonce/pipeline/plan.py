@@ -38,7 +38,7 @@ class Plan:
             )
         except ValueError as error:
             raise UsageError(f"concurrency: {error}") from None
-        self.cluster, self.is_dry_run = cluster, dry_run
+        self.cluster = cluster
         self.fetches = not (dry_run or config.skip_fetch)
 
         overrides = {name: value for name, value in overrides.items() if value is not None}
