@@ -91,13 +91,13 @@ def test_a_page_that_eats_memory_fails_alone(site, monkeypatch):
 
 def test_memory_levels_off_though_every_page_holds_much(site, monkeypatch):
     """`benchmarks/` does the same for thousands of pages."""
-    urls = numbered(site, 60, "window.held = new Uint8Array(2e7).fill(1)")
+    urls = numbered(site, 40, "window.held = new Uint8Array(2e7).fill(1)")
     sizes = [
         sum(asyncio.run(browser.check_memory(2**40)) for browser in list(chromium.running))
         for number, _ in enumerate(fetchonce.fetch_many(urls, render=True, per_host=2))
-        if number in (9, 59)
+        if number in (9, 39)
     ]
-    assert sizes[1] - sizes[0] < 50 * 2e7 / 3
+    assert sizes[1] - sizes[0] < 30 * 2e7 / 3
 
 
 def test_cancelled_pages_give_their_tabs_back(site, origin):

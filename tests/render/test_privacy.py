@@ -71,7 +71,7 @@ def test_a_reused_tab_keeps_nothing_of_the_page_before(site, origin, frame):
 
 
 def test_a_page_that_is_over_does_not_run_on(site, origin):
-    site.render("setInterval(() => (document.cookie = 'old=1', fetch('/beat')), 1)")
+    site.render("setInterval(() => (document.cookie = 'old=1', fetch('/beat')), 1)", "text " * 9)
     beats = origin.count("/beat")
     url = site.page("setTimeout(() => say('found', document.cookie, 'end'), 200)", path="/next")
     assert "found--end" in fetchonce.fetch(url, render=True).text

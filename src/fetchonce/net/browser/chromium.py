@@ -52,6 +52,7 @@ _FLAGS = (
     *("--disable-backgrounding-occluded-windows", "--disable-ipc-flooding-protection"),
     *("--disable-gpu", "--disable-site-isolation-trials", "--block-new-web-contents"),
     "--blink-settings=imagesEnabled=false,lazyLoadEnabled=false,dnsPrefetchingEnabled=false",
+    "--hide-scrollbars",  # Else a long page is laid out twice: without one, and then with it.
     # Else the documents of a hundred pages pile up in a tab before they are collected.
     "--js-flags=--optimize-for-size",
     f"--disable-features={','.join(_DISABLED_FEATURES)}",

@@ -14,7 +14,9 @@
   const stopLoading = stop.bind(window);
   const Deferred = Promise;
   const entries = performance.getEntriesByType.bind(performance);
-  const timing = () => entries("navigation")[0];
+  // A late `document.write` puts a page back to "loading" for good.
+  const isParsing = () =>
+    document.readyState !== "complete" && !entries("navigation")[0]?.domContentLoadedEventStart;
 
   /** Puts a proxy in the place of a method, a class or a getter, which the page can't tell apart. */
   function intercept(owner, name, call) {
@@ -166,7 +168,7 @@
     let textLength = 0;
     roots.forEach((root) => (textLength += (root.documentElement ?? root).textContent?.length ?? 0));
     return {
-      isParsing: document.readyState !== "complete" && !timing()?.domContentLoadedEventStart,
+      isParsing: isParsing(),
       nextTimer: nextTimer === null ? null : (nextTimer - now()) / 1000,
       refresh: document.querySelector('meta[http-equiv="refresh" i]')?.content ?? "",
       textLength,
@@ -183,7 +185,7 @@
       (function tick() {
         quiet = hasChanged && ticks ? 0 : quiet + 1;
         hasChanged = false;
-        const isStill = quiet > QUIET_TICKS && document.readyState === "complete";
+        const isStill = quiet > QUIET_TICKS && document.readyState !== "interactive" && !isParsing();
         if (quiet <= QUIET_TICKS && ++ticks < 10 * QUIET_TICKS) later(tick, TICK_MS);
         else resolve({ ...report(selector), isStill });
       })();
