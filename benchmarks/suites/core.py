@@ -1,15 +1,17 @@
 """`fetch` and its kin against requests-cache and hishel, each with a persistent cache."""
 
 import asyncio
+import hashlib
 import json
 import os
 import random
+import resource
 import statistics
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 import fetchonce
-from benchmarks import lab
+from benchmarks import filling, lab
 from benchmarks.report import Row
 from benchmarks.timing import microseconds_per_call
 
@@ -164,34 +166,40 @@ def new_process(folder, quick):
     return [row("New process: import and one hit", "ms", medians, 4, note)]
 
 
+def item_url(number):
+    return f"http://api.localhost/items/{number}"
+
+
 def among_many(folder, quick):
+    """Hits in random order, with the saving of their uses, once each file has been read."""
     counts = (100, 10_000) if quick else (10_000, 1_000_000)
     small_json(folder / "site", 1)
-    contenders, choose = {}, random.Random(1)
-    with lab.nginx(folder / "site", "location / { try_files /0.json =404; }") as site:
-        for count in counts:
-            client = fetchonce.Client(cache=folder / str(count), ttl="1d")
-            for number in range(count):
-                client.fetch(f"{site.url}/items/{number}")
-            client.close()
-            contenders[count] = lambda shares, client=client, count=count: [
-                client.fetch(f"{site.url}/items/{int(share * count)}", offline=True).cache_status
-                for share in shares
-            ]
+    body, contenders = (folder / "site" / "0.json").read_bytes(), {}
+    for count in counts:
+        pages = ((item_url(number), body, 0) for number in range(count))
+        filling.fill(folder / str(count), pages)
+
+        def hit_all(shares, count=count):
+            with fetchonce.Client(cache=folder / str(count), offline=True) as client:
+                return {client.fetch(item_url(int(share * count))).cache_status for share in shares}
+
+        contenders[count] = hit_all
+    for count in counts:
+        with (folder / str(count) / "fetchonce.db").open("rb") as database:
+            os.fsync(database)
+            hashlib.file_digest(database, "md5")
 
     def check(name, shares, statuses):
-        assert set(statuses) == {"hit"}
+        assert statuses == {"hit"}
 
-    if hasattr(os, "sync"):
-        os.sync()  # Else the system is still writing the large cache out.
-    rounds = [[choose.random() for _ in range(10_000)] for _ in range(15)]
+    choose = random.Random(1)
+    rounds = [[choose.random() for _ in range(20_000)] for _ in range(7)]
+    blocks = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
     few, many = microseconds_per_call(contenders, rounds, check).values()
+    from_disk = (resource.getrusage(resource.RUSAGE_SELF).ru_inblock - blocks) * 512 / 1e6
     name = f"Hit among {counts[1]:,} entries, over one among {counts[0]:,}"
-    return [
-        Row(
-            name, "×", many / few, at_most=1.5, note=f"{many:.1f} and {few:.1f} µs, in random order"
-        )
-    ]
+    note = f"{many:.1f} and {few:.1f} µs, in random order; {from_disk:.0f} MB came from disk"
+    return [Row(name, "×", many / few, at_most=1.5, note=note)]
 
 
 def memory(folder, quick):

@@ -2,23 +2,13 @@
 
 import json
 import random
-import time
-from contextlib import closing
 
-from benchmarks import lab
+from benchmarks import filling, lab
 from benchmarks.report import Row
-from fetchonce.core.cookies import Session
-from fetchonce.core.headers import Headers
-from fetchonce.core.keys import Query
-from fetchonce.core.messages import Request
-from fetchonce.core.options import Options
-from fetchonce.core.urls import Url
-from fetchonce.store import Entry, open_store
 
 SMALL = 1000
 PAGE_CACHE_MEGABYTES = 20
 YEAR = 365 * 86400
-HEADERS = Headers.of([("Content-Type", "application/json"), ("ETag", '"5f3a"'), ("Server", "a")])
 # The reader of a pipe takes ten lines and leaves, as `head` does.
 LS_HEAD = """
 import subprocess, sys
@@ -36,20 +26,14 @@ def url_of(number):
 
 
 def fill(location, count):
-    """Entries as a fetch would store them, over the past year."""
-    choose, options, session, now = random.Random(1), Options(), Session(), time.time()
+    """Entries from all over the past year."""
+    choose = random.Random(1)
 
-    def entry(number):
-        url = Url(url_of(number))
-        key = Query(Request("GET", url), options, session).key
+    def page(number):
         body = json.dumps({"id": number, "text": choose.randbytes(60).hex() * 4}).encode()
-        age = YEAR * (1 - number / count)
-        return Entry(key, "GET", url.href, "", 200, "OK", HEADERS, body, now - age)
+        return url_of(number), body, YEAR * (1 - number / count)
 
-    with closing(open_store(location)) as store:
-        for start in range(0, count, 50_000):
-            numbers = range(start, min(count, start + 50_000))
-            store.catalog.add([(entry(number), None) for number in numbers])
+    filling.fill(location, map(page, range(count)))
 
 
 def command(location, *arguments):

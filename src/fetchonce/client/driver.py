@@ -50,9 +50,7 @@ class Run(Generic[T]):
         except StopIteration as end:
             self.result = result = end.value
         if isinstance(result, Response):
-            result.delete_entry = self._gateway.delete
-            for hop in result.history:
-                hop.delete_entry = result.delete_entry
+            _make_forgettable(result, self._gateway)
             if self._lease is not None and isinstance(result, StreamingResponse) and result.finish:
                 result.lease, self._lease = self._lease, None
         return None
@@ -119,21 +117,27 @@ def run(flow: Flow[T], gateway: Gateway, sender: Sender) -> T:
         running.close()
 
 
-def answer_from_cache(flow: Flow[T], gateway: Gateway) -> T | None:
+def answer_from_cache(flow: Flow[Response], gateway: Gateway) -> Response | None:
     """The flow's result if reading the store is all that it takes. Else it is given up."""
-    running = Run(_reads_only(flow), gateway)
-    running.resume()
-    return running.result
-
-
-def _reads_only(flow: Flow[T]) -> Flow[T | None]:
     try:
         step = next(flow)
-        while step is CLOCK or (type(step) is tuple and step[0] in _READS):
-            step = flow.send((yield step))
+        while True:
+            if type(step) is tuple and step[0] in _READS:
+                step = flow.send(gateway.call(step))
+            elif step is CLOCK:
+                step = flow.send(time.time())
+            else:
+                return None
     except StopIteration as end:
-        return end.value  # type: ignore[no-any-return]
-    return None
+        response: Response = end.value
+    _make_forgettable(response, gateway)
+    return response
+
+
+def _make_forgettable(response: Response, gateway: Gateway) -> None:
+    response.delete_entry = gateway.delete
+    for hop in response.history:
+        hop.delete_entry = response.delete_entry
 
 
 class AsyncSender:

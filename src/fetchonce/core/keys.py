@@ -69,7 +69,7 @@ class Query:
         self.session = session
         url, method = request.url, request.method
         self.policy = options.ttl.for_url(url)
-        self.mix = session.mix(url)
+        self.mix = session.mix(url) if session.writes else ""
         reads_posts = options.cache_post or options.key is not None
         self.is_read = method in ("GET", "HEAD") or (reads_posts and method in ("POST", "QUERY"))
 
@@ -88,7 +88,7 @@ class Query:
             self.credentials |= {f"identity {options.identity}"}
         if url.userinfo:
             self._add_credentials([("authorization", url.userinfo)])
-        if url.secure and (options.cert or options.verify is False):
+        if (options.cert or options.verify is False) and url.secure:
             family += "\nunverified" if options.verify is False else ""
             if options.cert:
                 self._add_credentials([("secret", options.cert.fingerprint)])

@@ -12,7 +12,7 @@ from weakref import WeakSet
 
 from fetchonce.core.errors import Error, StoreError
 from fetchonce.core.store import FAMILY_BYTES, MAX_VARIANTS, RESOURCE_BYTES
-from fetchonce.core.units import FOREVER, format_size
+from fetchonce.core.units import FOREVER, HOUR, format_size
 from fetchonce.store import notes
 from fetchonce.store.collector import Collector
 from fetchonce.store.database import Database
@@ -32,6 +32,11 @@ _MAX_UNSAVED_USES = 50_000
 _SAVE_USES_EVERY = 10.0
 _REMOVAL_CHECK_SECONDS, _AT_ONCE = 0.01, 0.0001
 _LOAD = "SELECT id, expired, record FROM entries WHERE key = ?"
+_NOTE_USE = (
+    "UPDATE ledger SET used_at = max(used_at, ?), keep = max(keep, ?)"
+    " WHERE id = ? AND (used_at < ? OR keep < ?)"
+)
+_LARGE_LEDGER = 100_000
 # A family can be huge, as when an API pages by a header. A miss must not read all of it.
 _VARIANTS_SCANNED = 256
 
@@ -217,10 +222,12 @@ class SQLiteStore:
         """Write the uses that were noted in memory. Failing to costs a hit nothing."""
         uses, self._uses = self._uses, {}
         if uses and os.path.exists(self.database.path):  # A deleted cache stays deleted.
-            rows = [uses[row_id] for row_id in sorted(uses.copy())]
-            update = "UPDATE ledger SET used_at = max(used_at, ?), keep = max(keep, ?) WHERE id = ?"
+            ids = sorted(uses.copy())
+            # In a large ledger each use rewrites a page of its own, so an hour is exact enough.
+            slack = HOUR if ids[-1] > _LARGE_LEDGER else 0.0
+            rows = [(*use, use[0] - slack, use[1]) for use in map(uses.__getitem__, ids)]
             with suppress(Error):
-                self.database.write(lambda db: db.executemany(update, rows))
+                self.database.write(lambda db: db.executemany(_NOTE_USE, rows))
 
     def close(self) -> None:
         self.save_uses()
