@@ -16,11 +16,13 @@ STYLE = (
 
 
 def timed_rows(folder):
-    """The times that have a target against a peer, by suite."""
+    """The times that have a target, each against its fastest peer, by suite."""
     for path in sorted(folder.glob("*.json")):
         rows = [Row(**fields) for fields in json.loads(path.read_text(encoding="utf-8"))]
-        if rows := [row for row in rows if row.target and row.ratio and row.unit in TIMES]:
-            yield path.stem, rows
+        rows = [row for row in rows if row.target and row.ratio and row.unit in TIMES]
+        lowest = {row.name: row for row in sorted(rows, key=lambda row: -row.ratio)}
+        if rows:
+            yield path.stem, [row for row in rows if lowest[row.name] is row]
 
 
 def chart(suites):

@@ -10,6 +10,8 @@ import statistics
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
+import zstandard
+
 import fetchonce
 from benchmarks import filling, lab
 from benchmarks.report import Row
@@ -114,7 +116,19 @@ def _hits_and_misses(kind, folder, quick, miss_target, hit_target):
 def pages(folder, quick):
     rows = _hits_and_misses("pages", folder, quick, 2, 3)
     sizes = {name: lab.megabytes_on_disk(cache_folder(folder, name)) for name in OPENERS}
+    bodies = [(lab.PYTHON_DOCS / path[1:]).read_bytes() for path in lab.doc_pages()]
+    compress, decompress = (
+        zstandard.ZstdCompressor(1).compress,
+        zstandard.ZstdDecompressor().decompress,
+    )
+    rows[0].note += f"; zstd alone {_cost(decompress, list(map(compress, bodies))):.0f}"
+    rows[1].note = f"zstd alone takes {_cost(compress, bodies):.0f}"
     return [*rows, row("Size on disk, pages", "MB", sizes, 5)]
+
+
+def _cost(function, inputs):
+    contender = {"alone": lambda inputs: [len(function(each)) for each in inputs]}
+    return microseconds_per_call(contender, [inputs] * 5, lambda *outcome: None)["alone"]
 
 
 def small(folder, quick):
