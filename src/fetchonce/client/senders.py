@@ -24,9 +24,9 @@ class CurlSender(Sender):
             from fetchonce.net.browser import rendering
 
             return rendering.send(step)
-        from fetchonce.net import blocking
+        from fetchonce.net.blocking import send
 
-        return blocking.send(step)
+        return send(step)
 
 
 class AsyncCurlSender(AsyncSender):
@@ -40,9 +40,9 @@ class AsyncCurlSender(AsyncSender):
             from fetchonce.net.browser import rendering
 
             return await rendering.send_async(step)
-        from fetchonce.net import evented
+        from fetchonce.net.evented import send
 
-        return await evented.send(step)
+        return await send(step)
 
     def in_background(self, step: Background, gateway: Gateway) -> None:
         # A task would be cancelled when `asyncio.run` returns.

@@ -115,7 +115,7 @@ def _tell(query: Query, outcome: str, entry: Entry | None, now: float) -> Flow[N
 
 
 def _miss(query: Query, entry: Entry | None, now: float) -> Flow[Response]:
-    from fetchonce.core import origin  # A run of hits never needs it.
+    from fetchonce.core.origin import read, write  # A run of hits never needs them.
 
     request, options = query.request, query.options
     outcome = "miss" if query.is_read and query.cause != causes.NO_STORE else "bypass"
@@ -128,7 +128,7 @@ def _miss(query: Query, entry: Entry | None, now: float) -> Flow[Response]:
     if only_if_cached:  # RFC 9111 §5.2.1.7
         return Response(request.url, options, 504, "Gateway Timeout", Headers(), b"", "miss", now)
     if not query.is_read:
-        return (yield from origin.write(query))
+        return (yield from write(query))
     if query.cookies and (yield from cookies.drop_claimed(query)):
         return (yield from exchange(request, options, query.session, now))
 
@@ -143,7 +143,7 @@ def _miss(query: Query, entry: Entry | None, now: float) -> Flow[Response]:
             return response
     if causes.are_wanted():
         yield from _tell(query, outcome, entry, now)
-    response = yield from origin.read(query, _own(query, entry), now)
+    response = yield from read(query, _own(query, entry), now)
     if has_waited and (response.key is None or entry is not None):
         # Waiting brought nothing twice over, so the rest of the queue need not go one by one.
         yield ("write_note", _unshared_note(query), b"1", _UNSHARED_SECONDS, True)

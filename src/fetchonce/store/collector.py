@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fetchonce import log
 from fetchonce.core.units import FOREVER, HOUR
-from fetchonce.store import notes
+from fetchonce.store import notes, schema
 from fetchonce.store.retention import UNUSED_SECONDS, eviction_target, eviction_warning
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ _STEP_SECONDS = 0.1
 _SCANNED_AT_ONCE = 2000
 _DELETED_AT_ONCE = 8 * 2**20
 _CANDIDATES = 50_000
+_MAX_LOG_BYTES = 8 * 2**20
 
 
 class Collector:
@@ -40,6 +41,8 @@ class Collector:
         self.max_bytes = max_bytes(database, now)
         self._due_after_bytes = min(self.max_bytes // 20, 4 * 2**20)
         self._due_at = now + _SWEEP_EVERY
+        log_bytes = min(max(self.max_bytes // 20, 2**19), _MAX_LOG_BYTES)
+        database.run(lambda connection: schema.size_log(connection, log_bytes))
         is_done = self._sweep(now, deadline)
         if used_bytes(database) > self.max_bytes:
             is_done = self._evict(now, deadline + seconds) and is_done

@@ -101,9 +101,13 @@ def set_up(connection: sqlite3.Connection, path: str) -> None:
     connection.execute("PRAGMA journal_mode = WAL").fetchall()
     if is_new:
         connection.executescript(_TABLES)
-    # Each checkpoint waits for the disk, and a log that is cut back must grow again. Some builds
-    # of SQLite overwrite what is deleted, which doubles the cost of collecting.
+    # Some builds of SQLite overwrite what is deleted, which doubles the cost of collecting.
+    connection.executescript("PRAGMA cache_size = -16384; PRAGMA secure_delete = FAST")
+    size_log(connection, 4 * 2**20)
+
+
+def size_log(connection: sqlite3.Connection, size: int) -> None:
+    """Each checkpoint waits for the disk, and a log that is cut back must grow again."""
     connection.executescript(
-        "PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 10485760;"
-        " PRAGMA cache_size = -16384; PRAGMA secure_delete = FAST"
+        f"PRAGMA wal_autocheckpoint = {size // 4096}; PRAGMA journal_size_limit = {size * 5 // 4}"
     )
