@@ -164,3 +164,12 @@ def test_the_method_in_the_urls_place_is_explained(origin):
 def test_a_file_name_in_bytes(origin):
     fetchonce.fetch(origin.url(), "POST", files={"f": (b"a.txt", b"text")})
     assert b'filename="a.txt"\r\nContent-Type: text/plain' in origin.requests[0].body
+
+
+def test_a_list_named_in_a_call_is_read_on_every_call(origin, tmp_path):
+    url, rules = origin.serve("/a"), tmp_path / "rules.txt"
+    rules.write_text("||ads.localhost^")
+    fetchonce.fetch(url, adblock=rules)
+    rules.unlink()
+    with pytest.raises(fetchonce.UsageError, match="adblock"):
+        fetchonce.fetch(url, adblock=rules)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 _VARIABLES = {"FETCHONCE_CACHE": "cache", "FETCHONCE_TTL": "ttl", "FETCHONCE_OFFLINE": "offline"}
 _MAX_OPEN_STORES = 8
+# Each reads a file or writes to the store, which may have changed since the last call.
+_NEVER_REMEMBERED = frozenset({"max_size", "cert", "adblock"})
 
 
 class Settings:
@@ -48,7 +50,7 @@ class Settings:
 
     def _gateway(self, cache: str | Store | None) -> Gateway:
         if cache is None:
-            cache = default_folder()
+            cache = _user_folder(os.environ.get("XDG_CACHE_HOME"), os.environ.get("HOME"))
         elif isinstance(cache, str) and not cache.startswith("/") and not is_url(cache):
             cache = os.path.abspath(os.path.expanduser(cache))
         gateway = self._gateways.get(cache)
@@ -80,7 +82,7 @@ class AmbientSettings(Settings):
             self._environment = dict(environment)
         given = given or {}
         try:
-            if "max_size" not in given and "cert" not in given:  # Both must act every time.
+            if _NEVER_REMEMBERED.isdisjoint(given):
                 return self._remembered(os.getcwd(), **given)
         except (TypeError, OSError):  # A value such as a list, or a deleted working folder.
             pass
@@ -96,3 +98,8 @@ def _from_environment() -> Options:
         if value := os.environ.get(variable):
             setattr(options, name, parse_option(name, value, variable))
     return options
+
+
+@lru_cache(maxsize=1)
+def _user_folder(*variables_that_move_it: str | None) -> str:
+    return default_folder()
