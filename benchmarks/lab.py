@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
+HANDBOOK = Path("/usr/share/doc/debian-handbook/html")
 ROOT = Path(__file__).parent.parent
 
 _NGINX_CONFIG = """

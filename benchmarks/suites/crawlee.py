@@ -1,13 +1,12 @@
 """A Crawlee re-run from the cache, against a crawl whose client answers from memory."""
 
 import shutil
-from pathlib import Path
 
 import fetchonce
 from benchmarks import lab
 from benchmarks.report import Row
 
-HANDBOOK = Path("/usr/share/doc/debian-handbook/html/en-US")
+HANDBOOK = lab.HANDBOOK / "en-US"
 
 # Both contenders load the pages, so that the client is all that differs.
 CRAWL = """

@@ -17,7 +17,6 @@ from benchmarks import lab
 from benchmarks.suites.core import CACHEABLE, OURS, checker, opened, row, small_json
 from benchmarks.timing import microseconds_per_call
 
-HANDBOOK = Path("/usr/share/doc/debian-handbook/html")
 LATENCY, AT_ONCE = 0.02, 16
 
 
@@ -36,15 +35,15 @@ def compare(name, folder, root, paths, extra="", listen="", unit="µs"):
 
 
 def other_site(folder, quick):
-    paths = lab.doc_pages(HANDBOOK, "debian-handbook")[:: 60 if quick else 3]
-    return compare("pages in many languages", folder, HANDBOOK, paths)
+    paths = lab.doc_pages(lab.HANDBOOK, "debian-handbook")[:: 60 if quick else 3]
+    return compare("pages in many languages", folder, lab.HANDBOOK, paths)
 
 
 def images(folder, quick):
-    lab.doc_pages(HANDBOOK, "debian-handbook")
-    found = sorted(HANDBOOK.glob("*/images/*.png"))[:: 60 if quick else 4]
-    paths = [f"/{path.relative_to(HANDBOOK).as_posix()}" for path in found]
-    return compare("PNG images", folder, HANDBOOK, paths)
+    lab.doc_pages(lab.HANDBOOK, "debian-handbook")
+    found = sorted(lab.HANDBOOK.glob("*/images/*.png"))[:: 60 if quick else 4]
+    paths = [f"/{path.relative_to(lab.HANDBOOK).as_posix()}" for path in found]
+    return compare("PNG images", folder, lab.HANDBOOK, paths)
 
 
 def large_json(folder, quick):

@@ -4,12 +4,10 @@ import csv
 import json
 import re
 import statistics
-from pathlib import Path
 
 from benchmarks import lab
 from benchmarks.report import Row
 
-HANDBOOK = Path("/usr/share/doc/debian-handbook/html")
 _LANGUAGES = ("de-DE", "ja-JP", "ru-RU", "ar-MA", "fr-FR", "zh-CN")
 _APP_SHELL = """<!DOCTYPE html><meta charset=utf-8><title>Handbook</title>
 <link rel=stylesheet href=/app.css><script src=/jquery.js></script><main></main>
@@ -46,13 +44,15 @@ def write_index(root, paths):
 def build_app(root, count):
     """The Debian handbook in six languages, as an app whose pages get all their text as JSON."""
     chapters = [
-        path for path in lab.doc_pages(HANDBOOK, "debian-handbook") if path[1:6] in _LANGUAGES
+        path for path in lab.doc_pages(lab.HANDBOOK, "debian-handbook") if path[1:6] in _LANGUAGES
     ]
     (root / "chapters").mkdir(parents=True)
     (root / "jquery.js").write_bytes((lab.PYTHON_DOCS / "_static/jquery.js").read_bytes())
     (root / "app.css").write_text("main { max-width: 40em }")
     for number, path in enumerate(spread(chapters, count)):
-        body = re.search(r"(?s)<body.*?>(.*)</body>", (HANDBOOK / path[1:]).read_text("utf-8"))[1]
+        body = re.search(r"(?s)<body.*?>(.*)</body>", (lab.HANDBOOK / path[1:]).read_text("utf-8"))[
+            1
+        ]
         (root / f"chapters/{number}.json").write_text(json.dumps({"html": body}))
         (root / f"{number}.html").write_text(_APP_SHELL.format(number=number))
     write_index(root, [f"/{number}.html" for number in range(count)])

@@ -3,12 +3,10 @@
 import json
 import random
 import sys
-from pathlib import Path
 
 from benchmarks import lab
 from benchmarks.report import Row
 
-HANDBOOK = Path("/usr/share/doc/debian-handbook/html")
 OURS, PEER = "fetchonce", "HTTPCACHE_ENABLED"
 
 SPIDER = """
@@ -93,9 +91,9 @@ def python_docs(folder, quick):
 
 def handbook(folder, quick):
     """A book in many languages: pages of middling size, with few links."""
-    lab.doc_pages(HANDBOOK, "debian-handbook")
-    starts = sorted(f"/{page.parent.name}/index.html" for page in HANDBOOK.glob("*/index.html"))
-    return compare("Debian handbook", folder, HANDBOOK, starts[: 1 if quick else 12], 4)
+    lab.doc_pages(lab.HANDBOOK, "debian-handbook")
+    starts = sorted(f"/{page.parent.name}/index.html" for page in lab.HANDBOOK.glob("*/index.html"))
+    return compare("Debian handbook", folder, lab.HANDBOOK, starts[: 1 if quick else 12], 4)
 
 
 def light_pages(folder, quick):

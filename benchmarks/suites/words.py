@@ -5,7 +5,6 @@ import sys
 import time
 from collections import Counter
 from contextlib import closing, suppress
-from pathlib import Path
 
 import psutil
 from playwright.sync_api import sync_playwright
@@ -17,7 +16,6 @@ from fetchonce.net.browser.installed import find_browser
 from fetchonce.words.reading.process import read_page
 from fetchonce.words.reading.tokens import words_in
 
-HANDBOOK = Path("/usr/share/doc/debian-handbook/html")
 _LANGUAGES = ("ar-MA", "de-DE", "es-ES", "ja-JP", "ru-RU", "zh-CN")
 _TEXTS = """() => {
     const shown = document.title + " " + document.body.innerText;
@@ -46,7 +44,7 @@ def docs_pages(quick):
 
 
 def handbook_pages(quick):
-    pages = lab.doc_pages(HANDBOOK, "debian-handbook")
+    pages = lab.doc_pages(lab.HANDBOOK, "debian-handbook")
     return [path for path in pages if path[1:6] in _LANGUAGES][:: 40 if quick else 1]
 
 
@@ -97,7 +95,7 @@ def python_docs(folder, quick):
 
 def handbook(folder, quick):
     name = f"the Debian Handbook in {len(_LANGUAGES)} languages"
-    return race(name, folder, HANDBOOK, handbook_pages(quick), has_scripts=False)
+    return race(name, folder, lab.HANDBOOK, handbook_pages(quick), has_scripts=False)
 
 
 def against_chromium(folder, quick):
@@ -109,7 +107,7 @@ def against_chromium(folder, quick):
         tab.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
         for name, source, paths in (
             ("the Python docs", lab.PYTHON_DOCS, docs_pages(quick)[::5]),
-            ("the Debian Handbook", HANDBOOK, handbook_pages(quick)[::5]),
+            ("the Debian Handbook", lab.HANDBOOK, handbook_pages(quick)[::5]),
         ):
             shown = missed = leaked = 0
             with lab.nginx(source, "charset utf-8;") as site:

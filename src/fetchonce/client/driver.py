@@ -43,8 +43,7 @@ class Run(Generic[T]):
                 if step is CLOCK:
                     step = flow.send(time.time())
                 elif type(step) is tuple and self._may_block:
-                    call = self.call_store if step[0] == "try_lease" else self._gateway.call
-                    step = flow.send(call(step))
+                    step = flow.send(self.call_store(step))
                 else:
                     return step
         except StopIteration as end:

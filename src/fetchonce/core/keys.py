@@ -69,7 +69,7 @@ class Query:
         self.session = session
         url, method = request.url, request.method
         self.policy = options.ttl.for_url(url)
-        self.mix = session.mix(url) if session.writes else ""
+        self.mix = session.mix(url)
         reads_posts = options.cache_post or options.key is not None
         self.is_read = method in ("GET", "HEAD") or (reads_posts and method in ("POST", "QUERY"))
 

@@ -71,7 +71,7 @@ def is_worth_storing(query: Query, headers: Headers) -> bool:
     url, location = query.request.url, headers.get("location") or ""
     target = named_url_if_valid(url, headers)
     if target is not None and target.href == url.href and query.request.method in ("GET", "HEAD"):
-        return "set-cookie" in headers
+        return headers.sets_cookie
     hidden = hide_echoed_secrets(query, headers).get("location") or location
     return mask_values(hidden, query.options.secrets) == hidden
 
