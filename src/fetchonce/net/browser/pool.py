@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import atexit
-import os
 from collections import Counter
 from collections.abc import AsyncIterator, Coroutine, Hashable
 from contextlib import asynccontextmanager, suppress
@@ -13,9 +12,10 @@ from typing import Any
 from fetchonce.net.browser.chromium import Chromium, running
 from fetchonce.net.browser.devtools import Crashed, Refused
 from fetchonce.net.browser.tab import Tab
+from fetchonce.net.cores import usable_cores
 from fetchonce.store.forks import at_fork
 
-MAX_TABS = min(16, max(8, 2 * (os.cpu_count() or 1)))
+MAX_TABS = min(16, max(8, 2 * usable_cores()))
 PAGES_PER_TAB = 200
 BASE_BYTES, BYTES_PER_TAB = 400 * 2**20, 150 * 2**20
 """A browser that outgrows these is replaced, once its pages are done."""

@@ -19,9 +19,9 @@ from importlib.util import find_spec
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
-from fetchonce.client.work import usable_cores
 from fetchonce.core.errors import Error
 from fetchonce.extras import needs_extra
+from fetchonce.net.cores import usable_cores
 from fetchonce.store.forks import at_fork
 
 if TYPE_CHECKING:
