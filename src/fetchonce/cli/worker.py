@@ -7,10 +7,10 @@ import os
 import sys
 from typing import Any
 
-from fetchonce.client.work import usable_cores
 from fetchonce.core.errors import UsageError
 from fetchonce.core.options import parse_option
 from fetchonce.core.version import VERSION
+from fetchonce.net.cores import usable_cores
 
 MAX_COUNT = 1024
 

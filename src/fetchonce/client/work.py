@@ -6,8 +6,6 @@ Running a unit twice does no harm, because a cluster delivers each at least once
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -69,10 +67,6 @@ class Carrier(Protocol):
 
     def close(self) -> None:
         """Withdraw the units that are left."""
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def cluster_carrier(

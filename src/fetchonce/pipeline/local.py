@@ -12,8 +12,8 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from fetchonce.client.travel import options_for_workers
-from fetchonce.client.work import usable_cores
 from fetchonce.core.errors import UsageError
+from fetchonce.net.cores import usable_cores
 from fetchonce.pipeline.unit import run_unit
 from fetchonce.store.sqlite import SQLiteStore
 
