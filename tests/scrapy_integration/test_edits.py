@@ -81,15 +81,26 @@ def test_comments_and_the_way_of_running_do_not_count_but_a_version_does(run, tm
     assert run("-acache_object_version=2") == (words, False)
 
 
+MIDDLEWARES = """ADDONS = {}
+SPIDER_MIDDLEWARES = {"fetchonce.integrations.scrapy.ScrapyObjectSpiderMiddleware": 543}
+DOWNLOADER_MIDDLEWARES = {"fetchonce.integrations.scrapy.ScrapyObjectDownloaderMiddleware": 901}
+"""
+
+
 @pytest.mark.parametrize(
-    "settings, cause",
+    "settings, attribute, cause",
     [
-        (["-sFETCHONCE_TTL=soon"], "FETCHONCE_ settings: ttl cannot be 'soon'"),
-        (["-sOBJECT_CACHE_ITEM=shop.Book", "-sOBJECT_CACHE_ITEM_LOADER=shop.Loader"], "'shop'"),
+        ("FETCHONCE_TTL = 'soon'", "", "FETCHONCE_ settings: ttl cannot be 'soon'"),
+        (MIDDLEWARES + "OBJECT_CACHE_ITEM = OBJECT_CACHE_ITEM_LOADER = 'shop.Book'", "", "'shop'"),
+        ("TWISTED_REACTOR_ENABLED = False", "custom_settings = {'FETCHONCE_TLL': 1}", "'tll'"),
+        ("", "mokeskin_ttl = 'soon'", "mokeskin_ttl cannot be 'soon'"),
     ],
 )
-def test_the_command_refuses_a_bad_setting_in_one_line(run, tmp_path, settings, cause):
-    line = [sys.executable, "-B", "-m", "scrapy", "crawl", "words", *settings]
+def test_the_command_refuses_a_bad_setting_in_one_line(run, tmp_path, settings, attribute, cause):
+    edit(tmp_path / "project/settings.py", "GREETING", f"{settings}\nGREETING")
+    edit(tmp_path / "project/spider.py", 'name = "words"', f'name = "words"\n    {attribute}')
+    (feed := tmp_path / "items.json").write_text("the last run's")
+    line = [sys.executable, "-B", "-m", "scrapy", "crawl", "words", "-LERROR", "-Oitems.json"]
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert (done.returncode, done.stderr.count("\n"), feed.read_text()) == (2, 1, "the last run's")
     assert cause in done.stderr

@@ -1,5 +1,6 @@
 """Callbacks that use the clock, chance, files or the environment are not replayed wrongly."""
 
+import configparser
 import dataclasses
 import datetime
 import os
@@ -7,11 +8,14 @@ import random
 import sqlite3
 import time
 import uuid
+import xmlrpc.client
 from contextlib import closing
 from os import environ
 from os.path import exists as is_there
 from pathlib import Path
 from time import time as seconds
+from xml.etree import ElementTree
+from zoneinfo import ZoneInfo
 
 import attrs
 import pydantic
@@ -55,11 +59,15 @@ def now():
         lambda self, response: Modelled(),
     ],
 )
-def test_time_stamps_and_random_ids_stay_as_first_parsed(origin, crawl, clock, parse):
+def test_time_stamps_and_random_ids_are_as_old_as_their_page(origin, crawl, clock, parse):
     clock.advance(3600 - clock.now() % 3600 + 60)  # Well clear of any midnight.
-    url, spider = origin.serve("/a"), spider_of(parse)
+    url, spider = origin.serve("/a", etag='"1"'), spider_of(parse)
     first, second = crawl(url, spider=spider), crawl(url, spider=spider)
     assert (second.items, second.objects) == (first.items, {"replayed": 1})
+    clock.advance(60)
+    confirmed = crawl(url, spider=spider, mokeskin_ttl=30)
+    assert (confirmed.objects, origin.statuses) == ({"parsed": 1}, [200, 304])
+    assert confirmed.items != first.items
 
 
 def test_a_callback_that_reads_the_clock_runs_again_the_next_day(origin, crawl, clock):
@@ -82,6 +90,54 @@ def test_lines_added_to_a_file_are_not_added_again(origin, crawl, tmp_path):
     url, spider = origin.serve("/a"), spider_of(keeps_a_log, file=(file := tmp_path / "log"))
     assert [crawl(url, spider=spider).objects for _ in range(2)] == [{"parsed": 1}, {"replayed": 1}]
     assert file.read_text() == "parsed\n"
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda file: file.write_text("a new heading\n")])
+def test_lines_that_a_file_has_lost_are_added_again(origin, crawl, tmp_path, lose):
+    urls = [origin.serve(f"/{page}") for page in "abc"]
+    spider = spider_of(keeps_a_log, file=(file := tmp_path / "rows.csv"))
+    crawl(*urls, spider=spider, CONCURRENT_REQUESTS=1)
+    lose(file)
+    crawl(*reversed(urls), spider=spider, CONCURRENT_REQUESTS=1)
+    assert file.read_text().count("parsed\n") == 3
+
+
+def test_a_file_that_a_library_reads_is_seen(origin, crawl, tmp_path):
+    def parse(self, response):
+        config = configparser.ConfigParser()
+        config.read(self.file)
+        yield {"sections": config.sections()}
+
+    url, spider = origin.serve("/a"), spider_of(parse, file=(file := tmp_path / "shop.ini"))
+    for section in ("old", "new"):
+        file.write_text(f"[{section}]")
+        assert crawl(url, spider=spider).items == [{"sections": [section]}]
+
+
+def test_a_call_that_a_library_sends_is_sent_on_every_run(origin, crawl):
+    def parse(self, response):
+        with xmlrpc.client.ServerProxy(self.service) as service:
+            service.report(response.url)
+
+    service = origin.serve("/rpc", xmlrpc.client.dumps((True,), methodresponse=True))
+    url, spider = origin.serve("/a"), spider_of(parse, service=service)
+    for _ in range(2):
+        assert crawl(url, spider=spider).objects == {"live/outside_world": 1}
+    assert origin.count("/rpc") == 2
+
+
+def test_counts_are_kept_up_if_the_project_reads_them(origin, crawl):
+    def parse(self, response):
+        self.crawler.stats.inc_value("products")
+
+    def closed(self, reason):
+        totals.append(self.crawler.stats.get_value("products"))
+
+    url, totals = origin.serve("/a"), []
+    for outcome in ("parsed", "replayed"):
+        assert crawl(url, spider=spider_of(parse)).objects == {outcome: 1}
+    crawl(url, spider=spider_of(parse, closed=closed))
+    assert totals == [1]
 
 
 def reads(self, response):
@@ -114,7 +170,12 @@ def saves_a_row(self, response):
 
 
 @pytest.mark.parametrize(
-    "parse", [lambda self, response: self.file.write_bytes(response.body) and None, saves_a_row]
+    "parse",
+    [
+        lambda self, response: self.file.write_bytes(response.body) and None,
+        lambda self, response: ElementTree.ElementTree(ElementTree.Element("a")).write(self.file),
+        saves_a_row,
+    ],
 )
 def test_a_file_is_written_on_every_run(origin, crawl, tmp_path, parse):
     url, spider = origin.serve("/a", "a"), spider_of(parse, file=(file := tmp_path / "saved"))
@@ -149,6 +210,7 @@ def test_harmless_uses_of_the_same_modules_and_names_are_replayed(origin, crawl)
     def parse(self, response):
         time.sleep(0)
         yield Quote(1, datetime.datetime.strptime(self.today, "%Y"))
+        yield {"zone": ZoneInfo.no_cache("Europe/Oslo").key}
         yield {"id": uuid.uuid5(uuid.NAMESPACE_URL, os.path.basename(Path(response.url).name))}
 
     url, spider = origin.serve("/a"), spider_of(parse, today="2024")

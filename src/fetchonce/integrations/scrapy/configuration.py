@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from scrapy.http.request import NO_CALLBACK
@@ -24,8 +28,22 @@ _OBJECT_TTL_SECONDS = 21600
 _KEY_HOOKS = ("get_request_key", "httpcache_get_request_key")
 
 
-def read_settings(settings: BaseSettings) -> tuple[Bridge, MaxAge]:
-    """The cache, and the ttl of pages under the object cache. Raises `UsageError`."""
+@contextmanager
+def refusing_bad_settings() -> Iterator[None]:
+    """Ends the `scrapy` command with one line. A program that starts crawls gets the error."""
+    try:
+        yield
+    except UsageError as error:
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+        if not any(name.startswith("scrapy.commands") for name in modules):
+            raise
+        print(f"fetchonce: {error}", file=sys.stderr, flush=True)
+        # Twisted logs even `SystemExit` with a traceback, and `CloseSpider` comes only after the
+        # feeds have been overwritten. Nothing is open yet.
+        os._exit(2)
+
+
+def _open_bridge(settings: BaseSettings) -> Bridge:
     given = {
         name.removeprefix(_PREFIX).lower(): settings[name]
         for name in settings
@@ -35,9 +53,8 @@ def read_settings(settings: BaseSettings) -> tuple[Bridge, MaxAge]:
         from fetchonce.integrations.scrapy.mokeskin import open_mokeskin
 
         given["cache"] = open_mokeskin(settings)
-    object_ttl = _object_ttl(settings.get("MOKESKIN_TTL", _OBJECT_TTL_SECONDS), "MOKESKIN_TTL")
     try:
-        return Bridge(given), object_ttl
+        return Bridge(given)
     except UsageError as error:
         raise UsageError(f"in the {_PREFIX} settings: {error}") from None
 
@@ -48,7 +65,11 @@ class Configuration:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         settings = crawler.settings
-        self._bridge, self._object_ttl = read_settings(settings)
+        seconds = settings.get("MOKESKIN_TTL", _OBJECT_TTL_SECONDS)
+        self._object_ttl = _object_ttl(seconds, "MOKESKIN_TTL")
+        if (own := getattr(crawler.spider, "mokeskin_ttl", None)) is not None:
+            _object_ttl(own, "mokeskin_ttl")  # Else every request would fail over it.
+        self._bridge = _open_bridge(settings)
         self._tls = Tls(settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"), None)
         self._max_bytes = settings.getint("DOWNLOAD_MAXSIZE")
 

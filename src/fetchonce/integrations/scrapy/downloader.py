@@ -25,7 +25,7 @@ from fetchonce.core.flow import exchange
 from fetchonce.core.response import StreamingResponse
 from fetchonce.core.steps import Background, Send, Sleep
 from fetchonce.integrations.scrapy import messages
-from fetchonce.integrations.scrapy.configuration import Configuration
+from fetchonce.integrations.scrapy.configuration import Configuration, refusing_bad_settings
 from fetchonce.integrations.scrapy.retries import Retries
 from fetchonce.integrations.scrapy.sender import OWN_REQUEST, EngineSender, as_network_error
 
@@ -64,6 +64,7 @@ class Stored:
     """What tells it from other responses at its URL, and is the same on the next run."""
     url: str
     """With its secrets masked."""
+    fetched_at: float
     keep: float
     terms: Terms
 
@@ -95,7 +96,8 @@ class ScrapyObjectDownloaderMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+        with refusing_bad_settings():
+            return cls(crawler)
 
     async def process_request(self, request: Request) -> Response | None:
         if notify := on_download.get():
@@ -218,8 +220,9 @@ class ScrapyObjectDownloaderMiddleware:
             # After a login, keys are new on every run.
             is_passing = self._session(request).mix(answer.location) and not options.identity
             variant = repr(request.meta.get("cookiejar")) if is_passing else answer.key.hex()
-            stored = Stored(answer.key, variant, answer.masked_url, keep, pending.terms)
-            self.stored[request] = stored
+            self.stored[request] = Stored(
+                answer.key, variant, answer.masked_url, answer.timestamp, keep, pending.terms
+            )
         return messages.scrapy_response(request, answer, live)
 
     def _session(self, request: Request) -> Session:

@@ -47,7 +47,7 @@ def usage_of(code: CodeType) -> Usage:
         if instruction.opcode not in dis.hasname:
             continue
         if name == "open" and _appends(instructions[place:]):
-            continue  # As with a log, the first run's lines are there, and need no repeating.
+            continue  # `effects` sees to it that the lines are there.
         if instruction.opname == "IMPORT_NAME":
             usage.imports.add(name)
         elif instruction.opname.endswith(("_GLOBAL", "_NAME")):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from scrapy.settings import BaseSettings, default_settings
 
 from fetchonce.integrations.scrapy.objects.anatomy import Layout
+from fetchonce.integrations.scrapy.objects.bytecode import usage_of
 from fetchonce.integrations.scrapy.objects.codec import Encoder, Node, dump
 from fetchonce.integrations.scrapy.objects.errors import (
     ENCODING_ERRORS,
@@ -17,7 +18,7 @@ from fetchonce.integrations.scrapy.objects.errors import (
     as_unreplayable,
 )
 from fetchonce.integrations.scrapy.objects.sources import Sources
-from fetchonce.integrations.scrapy.objects.state import State
+from fetchonce.integrations.scrapy.objects.state import STATS_READERS, State
 
 if TYPE_CHECKING:
     from scrapy import Spider
@@ -46,12 +47,20 @@ class Callbacks:
             raise as_unreplayable(known)
         return known
 
+    def refuse(self, callback: object, failure: Unreplayable) -> None:
+        """Have it run live for the rest of the crawl."""
+        self._known[callback] = failure
+
     def _snapshot(self, callback: object) -> tuple[State, bytes] | Unreplayable:
         self._snapshots[callback] += 1
         if self._snapshots[callback] > _MAX_SNAPSHOTS:
             return Unreplayable("changed_state", "the state that it can see keeps changing")
         try:
             state = State(self._spider, callback, self._sources)
+            if state.writes_stats and _reads_stats(self._spider):
+                return Unreplayable(
+                    "outside_world", "it adds to the stats, which the project reads"
+                )
             return state, sha256(state.digest + self._settings(state)).digest()
         except ENCODING_ERRORS as error:
             return as_unreplayable(error)
@@ -68,6 +77,23 @@ class Callbacks:
         encoder = _SettingsEncoder(self._spider)
         nodes = [[name, encoder.encode(settings[name])] for name in sorted(names)]
         return dump([nodes, encoder.table])
+
+
+def _reads_stats(spider: Spider) -> bool:
+    """Whether a part of the crawl may act on a count. Else the stats only tell what has run."""
+    crawler, engine = spider.crawler, spider.crawler.engine
+    managers = (
+        *(crawler.extensions, engine.downloader.middleware),
+        *(engine.scraper.spidermw, engine.scraper.itemproc),
+    )
+    return any(
+        not usage_of(method.__code__).attributes.isdisjoint(STATS_READERS)
+        for part in (spider, *(part for manager in managers for part in manager.middlewares))
+        for cls in type(part).__mro__
+        if not cls.__module__.startswith("scrapy.")
+        for method in vars(cls).values()
+        if type(method) is FunctionType
+    )
 
 
 class _SettingsEncoder(Encoder):

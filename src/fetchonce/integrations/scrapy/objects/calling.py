@@ -19,6 +19,7 @@ from fetchonce.integrations.scrapy.objects.errors import Unreplayable
 if TYPE_CHECKING:
     from scrapy.http import Response
 
+    from fetchonce.integrations.scrapy.objects.effects import Effects
     from fetchonce.integrations.scrapy.objects.inputs import Inputs
 
 MAX_OUTPUTS = 100_000
@@ -31,8 +32,9 @@ class Call:
     If it is cut short, `hindrance` says why, and `in_full` goes on with it.
     """
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, effects: Effects) -> None:
         self.inputs = inputs
+        self.effects = effects
         self.outputs: list[Any] = []
         self._failure: Unreplayable | None = None
         self.is_alone = True
@@ -60,7 +62,7 @@ class Call:
     def hindrance(self) -> Unreplayable | None:
         """Once it has been gathered, why its output must not be stored, if that is so."""
         inputs = self.inputs
-        if failure := self._failure or inputs.failure:
+        if failure := self._failure or self.effects.failure or inputs.failure:
             return failure
         if not inputs.state.is_current():
             return Unreplayable("changed_state", "it changed the spider or a global")
@@ -88,7 +90,7 @@ class Call:
     def _observed(self) -> Iterator[None]:
         token = on_download.set(self._note_download)
         try:
-            with self.inputs.watching():
+            with self.inputs.watching(), self.effects.watching():
                 yield
         except Exception as error:
             self._error = error

@@ -11,11 +11,13 @@ from weakref import WeakSet
 
 from xxhash import xxh3_128_digest
 
+from fetchonce.integrations.scrapy.configuration import refusing_bad_settings
 from fetchonce.integrations.scrapy.downloader import ScrapyObjectDownloaderMiddleware, Stored
 from fetchonce.integrations.scrapy.messages import is_plain
 from fetchonce.integrations.scrapy.objects.callbacks import Callbacks
 from fetchonce.integrations.scrapy.objects.calling import Call
 from fetchonce.integrations.scrapy.objects.duplicates import Duplicates
+from fetchonce.integrations.scrapy.objects.effects import AppendedFiles, Effects
 from fetchonce.integrations.scrapy.objects.errors import (
     ENCODING_ERRORS,
     Unreplayable,
@@ -43,12 +45,14 @@ class ScrapyObjectSpiderMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._reloader = Reloader(crawler.settings)
+        self._files = AppendedFiles()
         self._under_way: WeakSet[Call] = WeakSet()
         self._told: set[tuple[str, str]] = set()
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+        with refusing_bad_settings():
+            return cls(crawler)
 
     # The spider and the other middlewares are not there yet when this one is made.
     @cached_property
@@ -96,6 +100,9 @@ class ScrapyObjectSpiderMiddleware:
             if stored is None or not is_plain(response):
                 raise Unreplayable("response_not_cached", "its response is not cached")
             state, version = self._callbacks.current(callback)
+            if state.is_unsteady:
+                # Its time stamps must be no older than the server's last word on the page.
+                version += repr(stored.fetched_at).encode()
             inputs = Inputs(state, request, response)
             shelf = _shelf(self._spider, callback, request, response, stored, version)
         except ENCODING_ERRORS as error:
@@ -112,7 +119,7 @@ class ScrapyObjectSpiderMiddleware:
         if replayed is not None:
             self._crawler.stats.inc_value("fetchonce/objects/replayed")
             return self._reloader.reload(replayed)
-        call = Call(inputs.anew())
+        call = Call(inputs.anew(), Effects(self._files))
         call.is_alone = not self._under_way
         self._under_way.add(call)
         await call.start(callback, response)
@@ -124,6 +131,8 @@ class ScrapyObjectSpiderMiddleware:
         except ENCODING_ERRORS:
             return None  # What another call read has a value here that cannot be compared.
         if record is None or (shelf.is_remote and not inputs.are_current()):
+            return None
+        if not self._files.still_hold(record["appended"]):
             return None
         try:
             return unpack_output(
@@ -138,10 +147,14 @@ class ScrapyObjectSpiderMiddleware:
         await call.gather()
         self._under_way.discard(call)
         inputs, failure = call.inputs, call.hindrance()
+        if call.effects.failure:
+            # A library may keep the file's text or the connection, and show nothing next time.
+            self._callbacks.refuse(callback, call.effects.failure)
         if failure is None:
             try:
                 urls = link_urls(call.outputs, inputs)
-                await shelf.save(inputs, pack_output(call.outputs, urls, inputs))
+                packed = pack_output(call.outputs, urls, inputs, call.effects.appended())
+                await shelf.save(inputs, packed)
             except ENCODING_ERRORS as error:
                 failure = as_unreplayable(error)
         if failure is None:

@@ -25,7 +25,9 @@ def link_urls(outputs: list[Any], inputs: Inputs) -> list[str | None]:
     return [each.url if isinstance(each, Request) and is_link(each) else None for each in outputs]
 
 
-def pack_output(outputs: list[Any], urls: list[str | None], inputs: Inputs) -> bytes:
+def pack_output(
+    outputs: list[Any], urls: list[str | None], inputs: Inputs, appended: Node
+) -> bytes:
     """A link is its URL and the number of its details, which stay text until it is built."""
     encoder = Encoder(inputs.encoder.spider, inputs.encoder)
     details: dict[bytes, int] = {}
@@ -45,7 +47,7 @@ def pack_output(outputs: list[Any], urls: list[str | None], inputs: Inputs) -> b
     meta_set, meta_removed = inputs.meta_changes()
     meta_nodes = encoder.encode_all(meta_set)
     if inputs.read_parts_in(encoder):
-        return pack_output(outputs, urls, inputs)  # The inputs now take up more numbers.
+        return pack_output(outputs, urls, inputs, appended)  # The inputs now take more numbers.
     return dump(
         {
             "urls": urls,
@@ -55,6 +57,7 @@ def pack_output(outputs: list[Any], urls: list[str | None], inputs: Inputs) -> b
             "meta_set": meta_nodes,
             "meta_removed": encoder.encode_all(meta_removed),
             "table": encoder.table,
+            "appended": appended,
         }
     )
 

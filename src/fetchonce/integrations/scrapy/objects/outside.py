@@ -33,6 +33,7 @@ _WAYS_OUT = {
     "finds code by its name": {"builtins": "__import__ globals import_module load_object"},
 }
 _CLOCK = "now utcnow today time time_ns localtime gmtime ctime asctime strftime"
+_CHANCE = frozenset({"random", "secrets", "urandom", "uuid1", "uuid4", "uuid7"})
 _PARTS_OF_OS = frozenset({"posix", "nt", "genericpath", "posixpath", "ntpath"})
 
 
@@ -50,6 +51,10 @@ class Outside:
     @property
     def reads_clock(self) -> bool:
         return "dateparser" in self.modules or not self.names.isdisjoint(_CLOCK.split())
+
+    @property
+    def uses_chance(self) -> bool:
+        return not (self.modules.isdisjoint(_CHANCE) and self.names.isdisjoint(_CHANCE))
 
     def refuse(self) -> None:
         """Raises `Unreplayable` if they do."""

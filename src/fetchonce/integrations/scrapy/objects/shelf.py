@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from fetchonce.integrations.scrapy.downloader import Stored
     from fetchonce.integrations.scrapy.objects.inputs import Inputs
 
-FORMAT = b"1"
+FORMAT = b"2"
 _NONCE_BYTES = 12
 
 

@@ -12,6 +12,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
 
+INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
+
 # What parses pages for every spider, whether it imports them or not.
 _ALWAYS_USED = ("scrapy", "parsel", "lxml", "cssselect", "w3lib", "fetchonce")
 
@@ -75,7 +77,7 @@ def _place_of(package: str) -> Path | None:
 
 def _is_uninstalled(package: str) -> bool:
     place = _place_of(package)
-    return place is not None and {"site-packages", "dist-packages"}.isdisjoint(place.parts)
+    return place is not None and INSTALL_FOLDERS.isdisjoint(place.parts)
 
 
 def _release(package: str) -> str:

@@ -38,11 +38,14 @@ if TYPE_CHECKING:
 MAX_VALUES = 200_000
 """Past this, comparing the state before and after each page costs more than parsing does."""
 
+STATS_READERS = frozenset({"get_value", "get_stats"})
+_STATS_WRITERS = frozenset({"inc_value", "set_value", "max_value", "min_value"})
+
 _MISSING = object()
 # What leads from `self.crawler` to the rest of the crawl. Its settings are part of the key.
-_OF_THE_CRAWL = frozenset(
-    {"engine", "signals", "stop", "stop_async", "get_value", "get_stats", "get_addon"}
-    | {"get_extension", "get_item_pipeline", "get_spider_middleware", "get_downloader_middleware"}
+_OF_THE_CRAWL = STATS_READERS.union(
+    {"engine", "signals", "stop", "stop_async", "get_addon", "get_extension"},
+    {"get_item_pipeline", "get_spider_middleware", "get_downloader_middleware"},
 )
 _CRAWL_PARTS = (Crawler, StatsCollector)
 _NOT_DATA = (
@@ -104,8 +107,10 @@ class State(Encoder):
         if self._outside.reads_environment:
             self._nodes.append(sorted(os.environ.items()))
         if self._outside.reads_clock:
-            # A time stamp may say when the page was parsed, but "yesterday" must move on.
+            # A page may be kept for ever, but "yesterday" must move on.
             self._nodes.append([*time.localtime(now := time.time())[:3], int(now // DAY)])
+        self.is_unsteady = self._outside.reads_clock or self._outside.uses_chance
+        self.writes_stats = not self.usage.attributes.isdisjoint(_STATS_WRITERS)
         self._cell_values = list(map(_contents, self._cells))
         self._sizes = list(map(len, self._views))
         self._members = list(chain.from_iterable(self._views))
