@@ -105,6 +105,22 @@ def test_files_are_enough_without_the_cache(project, api, seed, way, tmp_path):
 
 
 @pytest.mark.parametrize("way", WAYS)
+def test_a_finished_job_runs_offline_without_the_cache(project, api, seed, way, tmp_path):
+    items = Pages(api, a=3).items(seed, way)
+    count = project.run(*items).downloaded
+    summary = project.run(*items, offline=True, cache=tmp_path / "empty")
+    assert (summary.existing, summary.failed) == (count, 0)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_moved_folder_needs_no_request(project, api, seed, way):
+    items = Pages(api, a=3).items(seed, way)
+    count = project.run(*items).downloaded
+    project.data.rename("moved")
+    assert project.run(*items, dataPath="moved").existing == count == api.count()
+
+
+@pytest.mark.parametrize("way", WAYS)
 def test_pages_without_an_output_get_their_own_files(project, api, seed, way):
     items = Pages(api, a=3, b=3).items(seed, way, output=None)
     summary = project.run(*items)

@@ -2,36 +2,32 @@
 
 from __future__ import annotations
 
-import asyncio
 import codecs
 import re
-import time
 from binascii import b2a_base64
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from fetchonce import log
-from fetchonce.client.driver import run_async
-from fetchonce.client.senders import ASYNC_SENDER
 from fetchonce.core import errors
 from fetchonce.core.browse import Visitor, browse
 from fetchonce.core.options import Options
 from fetchonce.core.secrets import mask_values
 from fetchonce.core.sending import MAX_SILENT_WAIT
+from fetchonce.core.steps import CLOCK, Flow, Sleep
 from fetchonce.pipeline.asking import RequestMaker
 from fetchonce.pipeline.css import parse_html
 from fetchonce.pipeline.errors import Failure
-from fetchonce.pipeline.pacing import PacedSender
 from fetchonce.pipeline.parsing import parse_config
 from fetchonce.pipeline.reading import Reader, Reading
-from fetchonce.pipeline.saving import BatchingGateway
 from fetchonce.pipeline.variables import filled_option, variables_of
 
 if TYPE_CHECKING:
-    from fetchonce.client.work import Json, Workplace
+    from fetchonce.client.work import Json
     from fetchonce.core.messages import Request
     from fetchonce.core.response import Response
+    from fetchonce.core.store import Store
     from fetchonce.pipeline.templates import Values
 
 _FAILURES = (
@@ -49,38 +45,34 @@ _PARAMETER = re.compile(r';\s*([^\s;=]+)\s*=\s*("[^"]*"|[^\s;]*)')
 
 
 class Downloader:
-    """Serves the units of one job, on one event loop."""
+    """Makes the flows of one job's downloads."""
 
-    def __init__(self, shared: Json, workplace: Workplace) -> None:
+    def __init__(self, shared: Json, store: Store, environment: Values) -> None:
         config = parse_config(shared["config"], shared["source"], on_worker=True)
-        variables = variables_of(config, workplace.environment)
         self._items = config.items
-        self._maker = RequestMaker(config, variables)
-        self.gateway = BatchingGateway(workplace.store)
-        self._options = [self._item_options(given, workplace) for given in shared["options"]]
+        self._maker = RequestMaker(config, variables_of(config, environment))
+        self._options = [
+            self._item_options(given, store, environment) for given in shared["options"]
+        ]
         self._readers = [
             Reader(item, config.fields, is_rendered=bool(options.render))
             for item, options in zip(config.items, self._options, strict=True)
         ]
-        interval = shared["interval"]
-        self._sender = (
-            PacedSender(self.gateway, shared["name"], interval) if interval else ASYNC_SENDER
-        )
         self._paused_until = 0.0
 
-    def _item_options(self, given: Json, workplace: Workplace) -> Options:
-        proxy, secrets = filled_option("proxy", given.get("proxy"), workplace.environment)
-        options = Options().overridden(given | {"proxy": proxy, "cache": workplace.store})
+    def _item_options(self, given: Json, store: Store, environment: Values) -> Options:
+        proxy, secrets = filled_option("proxy", given.get("proxy"), environment)
+        options = Options().overridden(given | {"proxy": proxy, "cache": store})
         options.secrets += (*self._maker.secrets, *secrets)
         return options
 
-    async def download(self, index: int, address: str, values: Values) -> Json:
+    def download(self, index: int, address: str, values: Values) -> Flow[Json]:
         options = self._options[index].overridden({})
         judge = _Judge(self._readers[index], values, options.reject)
         options.reject = judge.rejects
         try:
             request = self._maker.request(self._items[index], address, values)
-            response = await self._fetch(request, options)
+            response = yield from self._fetch(request, options)
             body, reading = judge.accept(response)
         except _FAILURES as error:
             return {"failure": mask_values(str(error), options.secrets)}
@@ -91,33 +83,32 @@ class Downloader:
                 reading["next"] = link
         return outcome
 
-    async def _fetch(self, request: Request, options: Options) -> Response:
+    def _fetch(self, request: Request, options: Options) -> Flow[Response]:
         """Nobody attends a pipeline, so it sits through the pauses that `fetch` would report."""
         retries = options.retries
         while True:
             try:
                 # With a jar for each download, no file depends on the order of the requests.
-                flow = browse(request, options, Visitor(), time.time())
-                response = await run_async(flow, self.gateway, self._sender)
+                response = yield from browse(request, options, Visitor(), (yield CLOCK))
             except errors.Throttled as error:
-                await self._pause(error)
+                yield from self._pause(error)
                 continue
-            if not (retries and await self._was_told_to_wait(response)):
+            if not (retries and (yield from _was_told_to_wait(response))):
                 return response
             retries -= 1
 
-    async def _was_told_to_wait(self, response: Response) -> bool:
-        if response.status_code not in (429, 503) or response.cache_status != "miss":
-            return False
-        held_off = ("held_off", response.location.host)
-        seconds: float = await asyncio.to_thread(self.gateway.call, held_off)
-        return seconds > MAX_SILENT_WAIT
-
-    async def _pause(self, error: errors.Throttled) -> None:
+    def _pause(self, error: errors.Throttled) -> Flow[None]:
         if error.retry_at > self._paused_until + 1:
             self._paused_until = error.retry_at
             log.warn(f"{error}; waiting")
-        await asyncio.sleep(min(error.retry_at - time.time(), 1.0))
+        yield Sleep(max(0.0, min(error.retry_at - (yield CLOCK), 1.0)))
+
+
+def _was_told_to_wait(response: Response) -> Flow[bool]:
+    if response.status_code not in (429, 503) or response.cache_status != "miss":
+        return False
+    seconds: float = yield ("held_off", response.location.host)
+    return seconds > MAX_SILENT_WAIT
 
 
 class _Judge:

@@ -21,7 +21,7 @@ def forecast(job: Job) -> Iterator[str]:
         yield f"{item.index + 1}. {item.method} {counts.uri}"
         yield f"   {_requests(counts)}"
     yield ""
-    if job.config.skip_fetch or job.plan.settings.options.offline:
+    if job.config.skip_fetch or job.plan.offline:
         yield f"No requests, because of {'skipFetch' if job.config.skip_fetch else 'offline'}."
         return
     is_open = any(counts.depends_on or counts.has_more_pages for counts in summary.items)

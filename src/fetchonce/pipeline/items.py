@@ -87,11 +87,12 @@ class ItemRun:
                 break
             walk.name = job.names.claim(item, walk)
             walk.is_crowded |= walk.name.is_suffixed and not walk.pages
-            reading = None if self._refreshes and job.plan.fetches else self._existing(walk)
-            if reading is None and job.plan.fetches:
+            asks = job.plan.fetches and not walk.is_adrift
+            reading = None if self._refreshes and asks else self._existing(walk, may_drift=not asks)
+            if reading is None and asks:
                 job.dispatcher.add(walk, is_next_page=walk.pages > 0)
                 return
-            if reading is None or self._refreshes:
+            if reading is None or (self._refreshes and not job.plan.fetches):
                 self.summary.skipped += 1
                 self.summary.has_more_pages |= item.paging.is_open and reading is None
             else:
@@ -100,8 +101,12 @@ class ItemRun:
                 break
         self._finish(walk)
 
-    def _existing(self, walk: Walk) -> Reading | None:
-        """What the page's file says, if there is one that passes."""
+    def _existing(self, walk: Walk, *, may_drift: bool) -> Reading | None:
+        """What the page's file says, if there is one that passes.
+
+        If its `Link` header is not known, only the server can say what follows. Where that cannot
+        be asked, the walk `may_drift`: it goes on through the files of the next page numbers.
+        """
         if (body := self._job.folder.read(walk.name.path)) is None:
             return None
         try:
@@ -111,14 +116,14 @@ class ItemRun:
         if follows := self._item.paging.next:
             noted = self._job.notes.read(*self._about_link(walk, body))
             if noted is None and follows == "link":
-                if self._job.plan.fetches or not self._item.output:
-                    return None  # Only the server knows what comes next.
-                noted = f"{walk.address}#"  # With no network, {page} leads to the next file.
+                if not (may_drift and self._item.output):
+                    return None
+                walk.is_adrift, noted = True, f"{walk.address}#"
             return walk.resolved(reading) if noted is None else reading | {"next": noted}
         return reading
 
     def _about_link(self, walk: Walk, body: bytes) -> tuple[str, ...]:
-        return "next", self._job.folder.absolute(walk.name.path), xxh3_64_hexdigest(body)
+        return "next", walk.name.path, walk.address, self._item.signature, xxh3_64_hexdigest(body)
 
     def _receive(self, timeout: float) -> None:
         dispatcher = self._job.dispatcher
@@ -127,9 +132,11 @@ class ItemRun:
             try:
                 reading = self._save(walk, outcome)
             except Failure as failure:
-                self._fail(walk, str(failure))
-                if self._refreshes:  # The file from before still leads on.
-                    reading = self._existing(walk)
+                reading = self._existing(walk, may_drift=True)  # A file from before still leads on.
+                if reading is not None and self._job.plan.offline and not self._refreshes:
+                    self.summary.existing += 1
+                else:
+                    self._fail(walk, str(failure))
             if reading is not None and self._take(walk, reading):
                 self._advance(walk)
             else:
@@ -145,7 +152,8 @@ class ItemRun:
         follows = self._item.paging.next
         if follows:
             reading = walk.resolved(reading, outcome["redirects"])
-            job.notes.write(*self._about_link(walk, body), text=reading.get("next", ""))
+            if follows == "link" or outcome["redirects"]:  # Else the file says it all.
+                job.notes.write(*self._about_link(walk, body), text=reading.get("next", ""))
         job.names.note_owner(walk.name)
         if (self._refreshes or follows) and job.folder.read(walk.name.path) == body:
             self.summary.unchanged += 1

@@ -1,12 +1,10 @@
-"""Carrying units on this machine: in threads, and in further processes if the CPU is the limit."""
+"""Carrying units on this machine: in this process, and in further ones if the CPU is the limit."""
 
 from __future__ import annotations
 
 import os
 import sys
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
@@ -14,10 +12,12 @@ from typing import TYPE_CHECKING
 from fetchonce.client.travel import options_for_workers
 from fetchonce.core.errors import UsageError
 from fetchonce.net.cores import usable_cores
-from fetchonce.pipeline.unit import run_unit
+from fetchonce.pipeline.unit import Units
 from fetchonce.store.sqlite import SQLiteStore
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from fetchonce.client.work import Json, UnitLost
     from fetchonce.core.store import Store
     from fetchonce.pipeline.spread import UnitProcess
@@ -29,40 +29,6 @@ _FAST_SECONDS = 0.002
 """Downloads that follow each other this closely wait for the CPU more than for the server."""
 
 
-class Threads:
-    """Runs units in this process, and is their `Workplace`."""
-
-    environment = os.environ
-
-    def __init__(
-        self,
-        shared: Json,
-        store: Store,
-        count: int,
-        on_result: Callable[[str, Json | Exception], None],
-    ) -> None:
-        self.store = store
-        self._shared, self._on_result = shared, on_result
-        self._pool = ThreadPoolExecutor(count, "fetchonce-unit")
-        self._is_closed = False
-
-    def is_withdrawn(self) -> bool:
-        return self._is_closed
-
-    def submit(self, unit_id: str, unit: Json) -> None:
-        self._pool.submit(self._run, unit_id, unit)
-
-    def _run(self, unit_id: str, unit: Json) -> None:
-        try:
-            self._on_result(unit_id, run_unit(self._shared, unit, self))
-        except Exception as error:
-            self._on_result(unit_id, error)
-
-    def close(self) -> None:
-        self._is_closed = True
-        self._pool.shutdown()
-
-
 class LocalCarrier:
     """See `Carrier`."""
 
@@ -71,25 +37,38 @@ class LocalCarrier:
     def __init__(self, shared: Json, store: Store, capacity: int) -> None:
         self.capacity = capacity
         self._shared, self._store = shared, store
-        self._results: SimpleQueue[tuple[str, Json | Exception | None]] = SimpleQueue()
-        self._threads = Threads(shared, store, capacity, self._put)
+        self._here = Units(shared, store, os.environ)
         self._processes: list[UnitProcess] = []
         self._units: dict[str, Json] = {}
+        self._started_here: dict[str, Future[Json]] = {}
+        self._alone: str | None = None
+        """The only unit, which is not begun until it is clear whether others come."""
+        self._results: SimpleQueue[tuple[str, Json | None]] = SimpleQueue()
         can_start_python = not getattr(sys, "frozen", False)
         has_cores = usable_cores() > 1
         self._may_spread = isinstance(store, SQLiteStore) and can_start_python and has_cores
         self._sampled, self._sampled_from = 0, time.monotonic()
 
-    def _put(self, unit_id: str, result: Json | Exception | None) -> None:
+    def _put(self, unit_id: str, result: Json | None = None) -> None:
         self._results.put((unit_id, result))
 
     def submit(self, unit_id: str, unit: Json) -> None:
         self._units[unit_id] = unit
+        if len(self._units) == 1 and self._here.can_run_alone(unit):
+            self._alone = unit_id
+            return
+        if self._alone is not None:
+            self._start_here(self._alone)
+            self._alone = None
         idlest_first = sorted(self._processes, key=lambda process: len(process.units))
         if not any(process.submit(unit_id, unit) for process in idlest_first):
-            self._threads.submit(unit_id, unit)
+            self._start_here(unit_id)
         if self._may_spread and len(self._units) > 1:  # One page after another gains nothing.
             self._watch_pace(len(unit["downloads"]))
+
+    def _start_here(self, unit_id: str) -> None:
+        work = self._started_here[unit_id] = self._here.start(self._units[unit_id])
+        work.add_done_callback(lambda _: self._put(unit_id))
 
     def _watch_pace(self, downloads: int) -> None:
         self._sampled += downloads
@@ -107,25 +86,29 @@ class LocalCarrier:
             options = list(map(options_for_workers, self._shared["options"]))
             shared = self._shared | {"options": options}
             for _ in range(min(_MAX_PROCESSES, self.capacity)):
-                process = UnitProcess(shared, self._store.location, self.capacity, self._put)
-                self._processes.append(process)
+                self._processes.append(UnitProcess(shared, self._store.location, self._put))
 
     def collect(self, timeout: float) -> list[tuple[str, Json | UnitLost]]:
+        if self._alone is not None and timeout:
+            # In a chain of pages, the way to the event loop and back takes as long as a page.
+            unit_id, self._alone = self._alone, None
+            return [(unit_id, self._here.run_alone(self._units.pop(unit_id)))]
         try:
             unit_id, result = self._results.get(timeout=timeout)
         except Empty:
             return []
+        if unit_id in self._started_here:
+            result = self._started_here.pop(unit_id).result()
         if result is None:  # Its process died, or met an error that is best raised from here.
-            self._threads.submit(unit_id, self._units[unit_id])
+            self._start_here(unit_id)
             return []
-        if isinstance(result, Exception):
-            raise result
         del self._units[unit_id]
         return [(unit_id, result)]
 
     def close(self) -> None:
         for process in self._processes:
             process.stop()
-        self._threads.close()
+        for work in self._started_here.values():
+            work.cancel()
         for process in self._processes:
             process.wait()

@@ -24,6 +24,8 @@ class Walk:
     """Where the page before said that this one is."""
     is_crowded = False
     """Whether another combination has the name of its first page, and so of the later ones."""
+    is_adrift = False
+    """Whether it has lost the links, so that it can read files but download none."""
     pages = 0
     _seen: set[int] | None = None
 

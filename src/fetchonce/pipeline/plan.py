@@ -46,6 +46,7 @@ class Plan:
         given["cache"], _ = filled_option("cache", given.get("cache"), os.environ)
         self.settings = Settings(given)
         options = self.settings.options
+        self.offline = options.offline
         self.refreshes = options.refresh and not config.skip_fetch
         # The core's `refresh` would send no conditions.
         overrides |= {"offline": options.offline} | ({"ttl": 0} if options.refresh else {})

@@ -13,9 +13,12 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import IO, TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from fetchonce.client.work import Json
 
 
@@ -23,7 +26,7 @@ class UnitProcess:
     """`on_result` gets None for a unit that this process cannot run, whatever the reason."""
 
     def __init__(
-        self, shared: Json, cache: str, threads: int, on_result: Callable[[str, Json | None], None]
+        self, shared: Json, cache: str, on_result: Callable[[str, Json | None], None]
     ) -> None:
         self.is_ready = False
         self.units: set[str] = set()
@@ -36,7 +39,7 @@ class UnitProcess:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             start_new_session=True,  # Ctrl-C is for the parent to handle.
         )
-        self._setup = [shared, cache, threads]
+        self._setup = [shared, cache]
         threading.Thread(target=self._listen, name="fetchonce-spread", daemon=True).start()
 
     def submit(self, unit_id: str, unit: Json) -> bool:
@@ -81,23 +84,24 @@ def _send(pipe: IO[bytes] | None, message: object) -> None:
 
 
 def _serve() -> None:
-    from fetchonce.pipeline.local import Threads
+    from fetchonce.pipeline.unit import Units
     from fetchonce.store.registry import open_store
 
     out, lock = sys.stdout.buffer, threading.Lock()
 
-    def answer(unit_id: str, result: Json | Exception) -> None:
+    def answer(unit_id: str, work: Future[Json]) -> None:
         with lock:
-            _send(out, [unit_id, None if isinstance(result, Exception) else result])
+            _send(out, [unit_id, None if work.exception() else work.result()])
 
-    shared, cache, threads = json.loads(sys.stdin.buffer.readline())
-    workplace = Threads(shared, open_store(cache), threads, answer)
-    _send(out, [])
-    for line in sys.stdin.buffer:
-        workplace.submit(*json.loads(line))
-    workplace.close()
+    with suppress(ValueError):  # The parent was killed in the middle of a line.
+        shared, cache = json.loads(sys.stdin.buffer.readline())
+        units = Units(shared, open_store(cache), os.environ)
+        _send(out, [])
+        for line in sys.stdin.buffer:
+            unit_id, unit = json.loads(line)
+            units.start(unit).add_done_callback(partial(answer, unit_id))
+    lock.acquire()  # Python cannot exit while another thread is writing to `out`.
 
 
 if __name__ == "__main__":
-    with suppress(ValueError):  # The parent was killed in the middle of a line.
-        _serve()
+    _serve()
