@@ -13,8 +13,9 @@ import requests
 import yarl
 from support.libraries import new_tool
 
+import fetchonce
 from fetchonce.core.urls import Url
-from fetchonce.integrations.bridge.hop import PLAIN_URL
+from fetchonce.integrations.bridge.shortcut import is_sent_as_written
 from fetchonce.integrations.requests import CachedSession
 
 
@@ -23,7 +24,7 @@ def test_no_library_changes_the_key_of_a_plain_url():
     for _ in range(5000):
         tail = "".join(choose.choices("///..??aZ09_~-=&+,%2e#@: ", k=choose.randrange(12)))
         url = choose.choice(["http://a.localhost", "https://127.0.0.1:443", "http://b.:81"]) + tail
-        if PLAIN_URL.fullmatch(url) and tail[:1] in "/?":
+        if is_sent_as_written(url) and tail[:1] in "/?":
             plain += 1
             written = (str(kind(url)) for kind in (yarl.URL, httpx.URL, httpx2.URL))
             assert {Url(text).href for text in written} == {Url(url).href}
@@ -51,7 +52,7 @@ def test_requests_are_prepared_as_usual(tmp_path, monkeypatch):
     }
     for _ in range(500):
         session = CachedSession()
-        vars(session).update(choose.sample(list(of_sessions.items()), choose.choice([0, 0, 1])))
+        vars(session).update(choose.sample(list(of_sessions.items()), choose.randrange(3)))
         if choose.random() < 0.3:
             session.cookies.set("kept", "1")
         request = requests.Request(
@@ -59,7 +60,7 @@ def test_requests_are_prepared_as_usual(tmp_path, monkeypatch):
             choose.choice(
                 ["http://localhost/é?a=%7e#b", "http://u:p@localhost", "http://known.localhost"]
             ),
-            **dict(choose.sample(list(of_requests.items()), choose.choice([0, 1, 1, 2]))),
+            **dict(choose.sample(list(of_requests.items()), choose.randrange(4))),
         )
         ours, usual = (
             session.prepare_request(request),
@@ -78,7 +79,7 @@ async def test_a_hit_knows_its_request_and_is_told_apart_by_all_of_it(tool, orig
     async def run(tool):
         seen = []
         async with tool.open({"headers": {"X-A": "1"}}) as opened:
-            for call in calls * 2:
+            for call in calls * 3:
                 response = opened.client.get(url, **call)
                 response = await response if tool.is_async else response
                 sent = (
@@ -89,7 +90,7 @@ async def test_a_hit_knows_its_request_and_is_told_apart_by_all_of_it(tool, orig
         return seen
 
     assert await run(tool) == await run(new_tool(tool.name, "plain"))
-    assert origin.count() == 3 * len(calls)
+    assert origin.count() == 4 * len(calls)
 
 
 @pytest.mark.parametrize("name", ["httpx", "httpx2"])
@@ -103,8 +104,8 @@ def test_httpx_auth_subclasses_logs_and_closing_hold_for_hits(name, origin, capl
             return super().send(request, **named)
 
     with cached() as client, cached(auth=("a", "b")) as known, Signing() as signing:
-        texts = [one.get(url).text for one in (client, known, signing) * 2]
-        assert texts == ["None", "Basic YTpi", "signed"] * 2
+        texts = [one.get(url).text for one in (client, known, signing) * 3]
+        assert texts == ["None", "Basic YTpi", "signed"] * 3
         with caplog.at_level(logging.INFO, name):
             assert client.get(url).from_cache
         assert url in caplog.text
@@ -145,6 +146,21 @@ def test_requests_a_mixin_is_not_skipped(origin):
     assert origin.count() == 2
 
 
+def test_requests_a_patch_that_came_before_install_is_not_skipped(origin, monkeypatch):
+    seen = []
+    for name in ("prepare_request", "merge_environment_settings"):
+
+        def watch(*arguments, name=name, usual=getattr(requests.Session, name)):  # noqa: B008
+            seen.append(name)
+            return usual(*arguments)
+
+        monkeypatch.setattr(requests.Session, name, watch)
+    url = origin.serve("/", "page")
+    with fetchonce.install():
+        assert [requests.get(url).from_cache for _ in range(2)] == [False, True]
+    assert seen == ["prepare_request", "merge_environment_settings"] * 2
+
+
 def test_requests_proxies_can_be_copied_and_merged():
     given, more = {"ftp": "http://localhost"}, {"all": "http://localhost"}
     session = CachedSession()
@@ -166,7 +182,7 @@ def test_httpx_a_hit_is_copied_and_takes_empty_params_as_a_live_response_does(na
     def run(client):
         seen = []
         with client:
-            for call in [{}, {"params": {}}, {"timeout": 3}] * 2:
+            for call in [{}, {"params": {}}, {"timeout": 3}] * 3:
                 response = client.get(url, **call)
                 copies = pickle.loads(pickle.dumps(response)), copy.deepcopy(response)
                 seen.append(([(one.text, one.url) for one in copies], response.request.extensions))
@@ -188,8 +204,8 @@ def test_httpx_a_patched_send_sees_hits(where, origin, monkeypatch):
             client.send = watch.__get__(client)
         else:
             monkeypatch.setattr(httpx.Client, "send", watch)
-        assert [client.get(url).from_cache for _ in range(2)] == [False, True]
-    assert seen == [url, url]
+        assert [client.get(url).from_cache for _ in range(3)] == [False, True, True]
+    assert seen == [url] * 3
 
 
 @pytest.mark.filterwarnings("ignore:Inheritance class")

@@ -11,6 +11,7 @@ import os
 import sys
 from collections.abc import Callable
 from functools import lru_cache, partial
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from fetchonce.integrations.bridge.hop import finish_refreshes, is_sending, refusal
@@ -33,12 +34,18 @@ def _requests_send(
     return RequestsHop(bridge, adapter, partial(send, adapter), request, arguments).respond()
 
 
+def _requests_prepare(bridge: Bridge, prepare: Method, session: Any, request: Any) -> Any:
+    from fetchonce.integrations.requests.shortcuts import prepared
+
+    return prepared(MethodType(prepare, session), session, request)
+
+
 def _requests_settings(
     bridge: Bridge, merge: Method, session: Any, *arguments: Any, **named: Any
 ) -> Any:
     from fetchonce.integrations.requests.shortcuts import settings_for
 
-    return settings_for(partial(merge, session), session, *arguments, **named)
+    return settings_for(MethodType(merge, session), session, *arguments, **named)
 
 
 def _httpx_send(name: str, bridge: Bridge, send: Method, transport: Any, request: Any) -> Any:
@@ -52,6 +59,13 @@ def _httpx_send(name: str, bridge: Bridge, send: Method, transport: Any, request
     return hop(bridge, library_named(name), transport, sending, request).respond(
         route_of(transport)
     )
+
+
+def _httpx_extract_cookies(bridge: Bridge, extract: Method, cookies: Any, response: Any) -> None:
+    from fetchonce.integrations.httpx_family.library import sets_cookie
+
+    if sets_cookie(response):
+        extract(cookies, response)
 
 
 def _httpx_one_off_client(name: str, bridge: Bridge, client: Method, **named: Any) -> Any:
@@ -97,6 +111,7 @@ async def _async_close(
 def _httpx_patches(name: str) -> dict[str, Method]:
     return {
         "_api.Client": partial(_httpx_one_off_client, name),
+        "Cookies.extract_cookies": _httpx_extract_cookies,
         "HTTPTransport.handle_request": partial(_httpx_send, name),
         "HTTPTransport.close": _close,
         "HTTPTransport.__exit__": _close,
@@ -110,6 +125,7 @@ PATCHES: dict[str, dict[str, Method]] = {
     "requests": {
         "adapters.HTTPAdapter.send": _requests_send,
         "adapters.HTTPAdapter.close": _close,
+        "Session.prepare_request": _requests_prepare,
         "Session.merge_environment_settings": _requests_settings,
     },
     "httpx": _httpx_patches("httpx"),

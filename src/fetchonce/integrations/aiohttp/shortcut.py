@@ -10,8 +10,9 @@ from aiohttp import ClientRequest, ClientResponse, ClientSession, RequestInfo, T
 from fetchonce.integrations.aiohttp.hop import own_headers, tls_for
 from fetchonce.integrations.aiohttp.stored import StoredResponse
 from fetchonce.integrations.bridge.callers import session_of
-from fetchonce.integrations.bridge.hop import PLAIN_URL, flow_request, plain_hit
+from fetchonce.integrations.bridge.hop import flow_request
 from fetchonce.integrations.bridge.marks import marked
+from fetchonce.integrations.bridge.shortcut import is_sent_as_written, plain_hit
 
 if TYPE_CHECKING:
     from yarl import URL
@@ -32,7 +33,7 @@ def hit_for(
     if not (_UNDERSTOOD.issuperset(named) and _adds_nothing(session)):
         return None
     params, headers = named.get("params"), named.get("headers")
-    if params or type(target) is not str or not PLAIN_URL.fullmatch(target):
+    if params or type(target) is not str or not is_sent_as_written(target):
         try:
             target = _url(session, target, params)
         except ValueError:

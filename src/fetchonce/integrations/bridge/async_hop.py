@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import copy
-import time
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from fetchonce.client.background import quiet_refresh
 from fetchonce.client.driver import AsyncSender, run_async
 from fetchonce.client.senders import ASYNC_SENDER
-from fetchonce.core.errors import NotCached
-from fetchonce.core.flow import exchange
 from fetchonce.integrations.bridge.body import AsyncBody
-from fetchonce.integrations.bridge.hop import BaseHop, Edits, LibraryError, R, sending
-from fetchonce.integrations.bridge.marks import REFUSED, marked_unstored, outcomes
+from fetchonce.integrations.bridge.hop import BaseHop, Edits, R, sending
+from fetchonce.integrations.bridge.marks import marked_unstored
 
 if TYPE_CHECKING:
     from fetchonce.client.gateway import Gateway
@@ -44,25 +41,16 @@ class AsyncHop(BaseHop[R, AsyncBody], AsyncSender):
         raise NotImplementedError
 
     async def answer(self, request: Request, session: Session) -> R:
-        options, gateway, _ = self.terms
-        flow = exchange(request, options, session, time.time())
         try:
-            response = await run_async(flow, gateway, self)
-        except LibraryError as error:
-            failure = error
-        except NotCached:
-            outcomes[REFUSED] += 1
-            raise
+            outcome = await run_async(self._exchange(request, session), self.terms.gateway, self)
         except BaseException:
             await self._discard()
             raise
-        else:
-            if self._refresh_due is not None:
-                await self._start_refresh(self._refresh_due)
-            if self.live is not None and response.from_cache:
-                await self._discard()
-            return self._answered(response)
-        return self._failed(failure)
+        if self._refresh_due is not None:
+            await self._start_refresh(self._refresh_due)
+        if self._passes_over_live(outcome):
+            await self._discard()
+        return self._answered(outcome)
 
     async def pass_on(self, method: str, url: str) -> R:
         """Send a request that is left alone."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,12 +12,12 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
 from fetchonce import log
-from fetchonce.client.driver import Sender, answer_from_cache, run
+from fetchonce.client.driver import Sender, run
 from fetchonce.client.senders import SENDER
 from fetchonce.core.errors import BodyTooLarge, InvalidURL, NetworkError, NotCached
 from fetchonce.core.flow import exchange
 from fetchonce.core.messages import Request
-from fetchonce.core.response import StreamingResponse
+from fetchonce.core.response import Response, StreamingResponse
 from fetchonce.core.secrets import is_credential, mask_text
 from fetchonce.core.urls import Url
 from fetchonce.integrations.bridge.body import BlockingBody, Body
@@ -32,18 +31,12 @@ if TYPE_CHECKING:
     from fetchonce.client.gateway import Gateway
     from fetchonce.core.cookies import Session
     from fetchonce.core.messages import Pairs, Reply
-    from fetchonce.core.response import Response
-    from fetchonce.core.steps import Background, Send
+    from fetchonce.core.steps import Background, Flow, Send
     from fetchonce.integrations.bridge.terms import Terms
 
 R = TypeVar("R")
 B = TypeVar("B", bound=Body)
 Edits = Mapping[str, str | None]
-
-PLAIN_URL = re.compile(
-    r"https?://[a-z0-9.-]++(?::[0-9]++)?+(?:/(?!\.)[\w.~-]*+)*+(?:\?[\w.~=&+,-]++)?+", re.ASCII
-)
-"""URLs in which no library would change anything that counts in a key."""
 
 is_sending = ContextVar("is_sending", default=False)
 """True while a miss goes to the network, where `install()` must not cache it a second time."""
@@ -102,7 +95,7 @@ def flow_request(
 ) -> Request | None:
     """A request as the flow takes it, or None for one that is left alone.
 
-    `headers` are without the library's defaults.
+    `headers` are without the library's defaults, but for `Host`.
     """
     try:
         location = Url(url)
@@ -110,24 +103,12 @@ def flow_request(
         return None
     if incidental and is_link_local(location.hostname):
         return None
-    for name, _ in headers:
-        if name.lower() == "upgrade":
+    if headers:
+        if any(name.lower() == "upgrade" for name, _ in headers):
             return None
+        default = "Host", location.host
+        headers = [header for header in headers if header != default]
     return Request(method, location, headers, body)
-
-
-def plain_hit(request: Request, terms: Terms, session: Session) -> Response | None:
-    """The answer, if it is at hand and leaves its library nothing to do: no cookie or redirect."""
-    options, gateway, _ = terms
-    if gateway.remote or options.reject is not None:  # A second try would not be for free.
-        return None
-    try:
-        response = answer_from_cache(exchange(request, options, session, time.time()), gateway)
-    except NotCached:
-        return None
-    if response is None or response.status_code != 200 or response.headers.sets_cookie:
-        return None
-    return response
 
 
 class BaseHop(Generic[R, B]):
@@ -164,6 +145,20 @@ class BaseHop(Generic[R, B]):
     def _refuse_if_offline(self, method: str, url: str) -> None:
         if self.terms.options.offline:
             raise refusal(f"{method} {mask_text(url)} is never cached")
+
+    def _exchange(self, request: Request, session: Session) -> Flow[Response | LibraryError]:
+        """The flow. It returns the library's error, so that ours is no part of its traceback."""
+        try:
+            return (yield from exchange(request, self.terms.options, session, time.time()))
+        except LibraryError as failure:
+            return failure
+        except NotCached:
+            outcomes[REFUSED] += 1
+            raise
+
+    def _passes_over_live(self, outcome: Response | LibraryError) -> bool:
+        """Whether the server was asked, and the answer is a stored one all the same."""
+        return self.live is not None and isinstance(outcome, Response) and outcome.from_cache
 
     def _opened(self, live: R) -> B:
         body = self.open_body(live)
@@ -208,7 +203,9 @@ class BaseHop(Generic[R, B]):
         self.live[1].give_up()
         return marked_unstored(self.with_body(*self.live), "miss")
 
-    def _answered(self, response: Response) -> R:
+    def _answered(self, response: Response | LibraryError) -> R:
+        if isinstance(response, LibraryError):
+            return self._failed(response)
         if self.live is None:
             return marked(self.rebuilt(response), response)
         own, body = self.live
@@ -228,22 +225,14 @@ class Hop(BaseHop[R, BlockingBody], Sender):
         raise NotImplementedError
 
     def answer(self, request: Request, session: Session) -> R:
-        options, gateway, _ = self.terms
         try:
-            response = run(exchange(request, options, session, time.time()), gateway, self)
-        except LibraryError as error:
-            failure = error
-        except NotCached:
-            outcomes[REFUSED] += 1
-            raise
+            outcome = run(self._exchange(request, session), self.terms.gateway, self)
         except BaseException:
             self._discard()
             raise
-        else:
-            if self.live is not None and response.from_cache:
-                self._discard()
-            return self._answered(response)
-        return self._failed(failure)
+        if self._passes_over_live(outcome):
+            self._discard()
+        return self._answered(outcome)
 
     def pass_on(self, method: str, url: str) -> R:
         """Send a request that is left alone."""

@@ -54,11 +54,14 @@ class _AsyncStream:
         await self._live.aclose()
 
 
-class _QuickCookies:
-    """httpx builds two urllib messages from every response, to look for cookies in them."""
+def sets_cookie(response: httpx.Response) -> bool:
+    """To find that out, httpx builds two urllib messages, which takes longer than a hit."""
+    return b"set-cookie" in b" ".join([field[1] for field in response.headers._list])
 
+
+class _QuickCookies:
     def extract_cookies(self, response: httpx.Response) -> None:
-        if any(name.startswith(b"set-cookie") for _, name, _ in response.headers._list):
+        if sets_cookie(response):
             super().extract_cookies(response)  # type: ignore[misc]
 
 

@@ -8,8 +8,9 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from fetchonce.integrations.bridge.callers import session_of
-from fetchonce.integrations.bridge.hop import PLAIN_URL, flow_request, plain_hit
+from fetchonce.integrations.bridge.hop import flow_request
 from fetchonce.integrations.bridge.marks import marked
+from fetchonce.integrations.bridge.shortcut import is_sent_as_written, plain_hit
 
 if TYPE_CHECKING:
     import httpx
@@ -38,7 +39,7 @@ def hit_for(
         return None
     parts = {name: named[name] for name in named if name != "follow_redirects"} if named else named
     is_bare = parts.get("params") is None and not (client._params or jar._cookies)
-    if is_bare and type(url) is str and PLAIN_URL.fullmatch(url):
+    if is_bare and type(url) is str and is_sent_as_written(url):
         headers = client._merge_headers(parts["headers"]) if "headers" in parts else client._headers
         fields = headers._list
         timeout = parts.get("timeout", client._timeout)

@@ -65,9 +65,12 @@ class RelayedRaw(HTTPResponse):
     def __init__(self, live: requests.Response, body: BlockingBody) -> None:
         self._live = raw = live.raw
         self._relay = body
+        is_as_received = (
+            isinstance(raw, HTTPResponse) and live._content is False and not body.decodes
+        )
         super().__init__(
             io.BufferedReader(_BodyFile(raw, body), READ_SIZE),
-            header_dict(body.headers),
+            raw.headers if is_as_received else header_dict(body.headers),
             body.head.status,
             getattr(raw, "version", 11),
             getattr(raw, "version_string", "HTTP/1.1"),

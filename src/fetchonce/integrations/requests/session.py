@@ -17,8 +17,6 @@ from fetchonce.integrations.requests.shortcuts import prepared, settings_for
 _call_options: ContextVar[Mapping[str, object] | None] = ContextVar("options", default=None)
 """requests has no way to hand them from a call to its adapter, through redirects and auth."""
 
-_STOCK = requests.Session.prepare_request, requests.Session.merge_environment_settings
-
 
 class CachingAdapter(HTTPAdapter):
     """An `HTTPAdapter` behind the cache, for `Session.mount`. It takes the options too."""
@@ -68,14 +66,10 @@ class CachedSession(requests.Session):
         return _BehindCache(self, adapter)  # type: ignore[return-value]
 
     def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
-        usual = super().prepare_request
-        return prepared(usual, self, request) if _is_stock(usual) else usual(request)
+        return prepared(super().prepare_request, self, request)
 
     def merge_environment_settings(self, *arguments: Any, **named: Any) -> dict[str, Any]:
-        usual = super().merge_environment_settings
-        if _is_stock(usual):
-            return settings_for(usual, self, *arguments, **named)
-        return usual(*arguments, **named)
+        return settings_for(super().merge_environment_settings, self, *arguments, **named)
 
     def close(self) -> None:
         self._bridge.close()
@@ -86,11 +80,6 @@ class CachedSession(requests.Session):
 def _options_of_send(named: dict[str, Any]) -> Mapping[str, object]:
     """Those of the call that led here, and those that `Session.send` was given and handed on."""
     return {**(_call_options.get() or {}), **take_options(named)}
-
-
-def _is_stock(method: object) -> bool:
-    """Whether it is that of requests, and not of a mixin or a patch, which must not be skipped."""
-    return getattr(method, "__func__", None) in _STOCK
 
 
 class _BehindCache:
