@@ -23,9 +23,10 @@ _LINKS = "".join(f'<a href="/page/{number}">page</a> ' for number in range(1, PA
 
 
 class SlowServer:
-    """Answers every path with a small page, after `DELAY` seconds."""
+    """Answers every path with a small page, after `delay` seconds."""
 
-    def __init__(self):
+    def __init__(self, delay=DELAY):
+        self.delay = delay
         self.arrivals = []
         """Each request's path and time."""
         self._loop = asyncio.new_event_loop()
@@ -33,12 +34,22 @@ class SlowServer:
         self.port = self._loop.run_until_complete(starting).sockets[0].getsockname()[1]
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
+    def sites(self, name, count):
+        return [f"http://{name}-{number}.localhost:{self.port}/" for number in range(count)]
+
+    @contextmanager
+    def expecting_sites(self, count):
+        self.arrivals.clear()
+        yield
+        pages = sum("." not in path for path, _ in self.arrivals)
+        assert pages == count * PAGES_OF_A_SITE, "a page was missed, or fetched twice"
+
     async def _serve(self, reader, writer):
         try:
             while True:
                 path = (await reader.readuntil(b"\r\n\r\n")).split()[1].decode()
                 self.arrivals.append((path, time.monotonic()))
-                await asyncio.sleep(DELAY)
+                await asyncio.sleep(self.delay)
                 word = "".join(chr(ord("a") + byte % 26) for byte in path.encode())
                 body = f"<html><p>A page about {word}.</p>{_LINKS}</html>"
                 status = "404 Not Found" if "." in path else "200 OK"
@@ -49,8 +60,8 @@ class SlowServer:
 
 
 class Cluster:
-    def __init__(self, folder, url):
-        self.folder, self.url = folder, url
+    def __init__(self, folder, url, flags):
+        self.folder, self.url, self.flags = folder, url, flags
         self.redis = redis.Redis.from_url(url)
         self.workers = []
         self._jobs = 0
@@ -60,7 +71,7 @@ class Cluster:
         while len(self.workers) < count:
             self.workers.append(
                 subprocess.Popen(
-                    [*line, "--threads", str(THREADS)],
+                    [*line, *self.flags],
                     stderr=subprocess.DEVNULL,
                     start_new_session=True,
                 )
@@ -90,9 +101,9 @@ class Cluster:
 
 
 @contextmanager
-def new_cluster(folder, workers):
+def new_cluster(folder, workers, flags=("--threads", str(THREADS))):
     with lab.redis_server(folder) as url:
-        cluster = Cluster(folder, url)
+        cluster = Cluster(folder, url, flags)
         try:
             cluster.grow_to(workers)
             yield cluster
@@ -106,21 +117,13 @@ def new_cluster(folder, workers):
 def scaling(folder, quick):
     server, downloads, sites = SlowServer(), 960 if quick else 4800, 32 if quick else 128
     run_seconds, words_seconds = {}, {}
-
-    def crawl(name, count):
-        server.arrivals.clear()
-        urls = [f"http://{name}-{number}.localhost:{server.port}/" for number in range(count)]
-        finished = cluster.words(urls)
-        pages = sum("." not in path for path, _ in server.arrivals)
-        assert pages == count * PAGES_OF_A_SITE, "a page was missed, or fetched twice"
-        return finished
-
     with new_cluster(folder, 1) as cluster:
         for workers in (1, 4):
             cluster.grow_to(workers)
             uri = f"http://127.0.0.1:{server.port}/{workers}/{{page}}"
             run_seconds[workers] = cluster.run(uri, downloads).seconds
-            words_seconds[workers] = crawl(f"site{workers}", sites).seconds
+            with server.expecting_sites(sites):
+                words_seconds[workers] = cluster.words(server.sites(workers, sites)).seconds
     note = f"The server takes {DELAY * 1000:.0f} ms; a worker is 1 process of {THREADS} threads"
     return [
         Row(f"{job}, on four workers", "s", seconds[4], {"one worker": seconds[1]}, 3.5, note=note)
@@ -129,6 +132,23 @@ def scaling(folder, quick):
             (f"`words`, {sites} sites of {PAGES_OF_A_SITE} pages", words_seconds),
         ]
     ]
+
+
+def defaults(folder, quick):
+    """A worker as it comes, on a list of slow sites, where waiting is all that takes time."""
+    server, count = SlowServer(delay=1.0), 32 if quick else 256
+    sites, seconds = server.sites("site", count), {}
+    with new_cluster(folder, 0, flags=()) as cluster:
+        for workers in (1, 4):
+            cluster.grow_to(workers)
+            with server.expecting_sites(count):
+                seconds[workers] = cluster.words(server.sites(workers, count)).seconds
+    with server.expecting_sites(count):
+        line = ("words", *sites, "--render", "never", "--cache", "cache")
+        local = lab.run_python("-m", "fetchonce", *line, cwd=folder)
+    name = f"`words`, {count} sites, on four worker processes with default threads"
+    note = f"The server takes 1 s; without a cluster, {local.seconds:.1f} s"
+    return [Row(name, "s", seconds[4], {"one process": seconds[1]}, note=note)]
 
 
 def recovery(folder, quick):
@@ -200,4 +220,4 @@ def load_on_redis(folder, quick):
     return rows
 
 
-MEASUREMENTS = [scaling, recovery, load_on_redis]
+MEASUREMENTS = [scaling, defaults, recovery, load_on_redis]

@@ -10,9 +10,6 @@ import pytest
 from support.origin import HANG_UP
 from support.processes import wait_until
 
-ROOMY = ("--threads", 32)
-"""So that the units of one job, held back, leave threads for the other."""
-
 
 def finish(cluster, commands):
     cluster.web.gate.set()
@@ -38,7 +35,7 @@ def test_two_jobs_at_once_fetch_each_page_once_and_leave_only_the_cache(cluster,
 
 
 def test_a_worker_is_killed(cluster, local_output):
-    (doomed,) = cluster.workers(1, *ROOMY)
+    (doomed,) = cluster.workers(1)
     commands = cluster.both_midway()
     cluster.workers(1)
     doomed.kill()
@@ -47,7 +44,7 @@ def test_a_worker_is_killed(cluster, local_output):
 
 
 def test_a_worker_leaves_and_another_joins_later(cluster, local_output):
-    (leaving,) = cluster.workers(1, *ROOMY)
+    (leaving,) = cluster.workers(1)
     commands = cluster.both_midway()
     leaving.signal(signal.SIGTERM)
     leaving.ends()
@@ -57,7 +54,7 @@ def test_a_worker_leaves_and_another_joins_later(cluster, local_output):
 
 
 def test_the_asking_commands_are_killed_and_go_on(cluster, local_output):
-    cluster.workers(1, *ROOMY)
+    cluster.workers(1)
     commands = cluster.both_midway()
     wait_until((commands[0].folder / "data/item-0.json").exists)
     for command in commands:
@@ -69,7 +66,7 @@ def test_the_asking_commands_are_killed_and_go_on(cluster, local_output):
 
 @pytest.mark.parametrize("keeps", ["nothing", "an old snapshot"])
 def test_redis_restarts(cluster, local_output, keeps):
-    (worker,) = cluster.workers(1, *ROOMY)
+    (worker,) = cluster.workers(1)
     commands = cluster.both_midway()
     if keeps != "nothing":
         cluster.redis.snapshot()
@@ -81,7 +78,7 @@ def test_redis_restarts(cluster, local_output, keeps):
 
 
 def test_ctrl_c_withdraws_the_work(cluster):
-    cluster.workers(1, *ROOMY)
+    cluster.workers(1)
     for command in cluster.both_midway():
         command.signal(signal.SIGINT)
         command.ends(130)

@@ -76,7 +76,7 @@ def test_a_missing_cluster_extra_names_its_install_command(cluster):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["127.0.0.1:6379"], "not a Redis URL"),
+        (["PLACE"], "not a Redis URL"),
         (["URL", "--threads", "0"], "from 1 to"),
         (["URL", "--env", "NOT_SET_HERE"], "NOT_SET_HERE: that variable is not set"),
         (["URL", "--env", "TOKEN=s3cret"], "only a name"),
@@ -84,8 +84,9 @@ def test_a_missing_cluster_extra_names_its_install_command(cluster):
     ],
 )
 def test_bad_usage_of_worker(arguments, cause):
-    url = f"redis://127.0.0.1:{free_port()}"
-    done = command("worker", *(url if one == "URL" else one for one in arguments), text=True)
+    place = f"127.0.0.1:{free_port()}"
+    filled = {"PLACE": place, "URL": f"redis://{place}"}
+    done = command("worker", *(filled.get(one, one) for one in arguments), text=True)
     assert done.returncode == 2 and cause in done.stderr and "s3cret" not in done.stderr
 
 
@@ -94,7 +95,7 @@ def test_a_worker_refuses_jobs_that_name_code_or_files_and_drops_junk(cluster, l
     for kind, options, cause in [
         ("os", {}, "no kind of work"),
         ("words", {"browser": "chromium"}, "browser cannot go"),
-        ("words", {"proxy": "http://token@127.0.0.1:1"}, "write its password as"),
+        ("words", {"proxy": f"http://token@127.0.0.1:{free_port()}"}, "write its password as"),
         ("pipeline", [{}, {"verify": "ca.pem"}], "verify cannot go"),
     ]:
         carrier = cluster_carrier(cluster.redis.url, kind, "name", {"options": options})

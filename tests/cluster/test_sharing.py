@@ -2,11 +2,13 @@
 
 import json
 import random
+from contextlib import closing
 
 from support.processes import python_line, wait_until
-from support.redis_server import tls_settings
+from support.redis_server import free_port, tls_settings
 
 import fetchonce.pipeline
+from fetchonce.client.work import cluster_carrier
 
 
 def most_within(seconds, requests):
@@ -25,10 +27,27 @@ def test_rates_hold_across_four_workers_with_caches_of_their_own(cluster, web, l
     assert not [name for name in cluster.redis.names() if ":entry:" in name]
 
 
+def test_a_default_process_crawls_many_sites_at_once(cluster, web):
+    cluster.workers(1)
+    web.gate.clear()
+    web.origin.route("/", lambda asked: web.gate.wait() and "page")
+    sites = [web.origin.url(host=f"s{number}.localhost") for number in range(8, 30)]
+    words = cluster.start("words", "words", *sites, "--cluster", cluster.redis.url)
+    wait_until(lambda: web.origin.count("/") == len(sites))
+    words.kill()
+
+
+def test_a_pipeline_keeps_few_units_on_each_process(cluster):
+    cluster.workers(1)
+    with closing(cluster_carrier(cluster.redis.url, "pipeline", "name", {})) as carrier:
+        assert carrier.capacity == 8
+
+
 def test_a_secret_comes_from_the_worker_and_never_passes_redis(cluster, web, local_output):
     secret = {"TOKEN": "s3cret-of-the-worker", "OTHER": "s3cret-not-offered"}
     cluster.workers(1, "--env", "TOKEN", env=secret)
-    config = web.config(headers={"X-Team": "${TOKEN}"}, cache="redis://:s3cret@127.0.0.1:1")
+    unused = f"redis://:s3cret@127.0.0.1:{free_port()}"
+    config = web.config(headers={"X-Team": "${TOKEN}"}, cache=unused)
     with cluster.redis.client.monitor() as monitor:
         asking = cluster.run("--cache", "../own", config=config, env={"TOKEN": "s3cret-of-ours"})
         assert asking.ends() == local_output[0]

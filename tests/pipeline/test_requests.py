@@ -133,16 +133,17 @@ def test_an_unset_variable_in_the_configs_headers_is_reported_there(project, api
         {"headers": {"Authorization": "Bearer written"}},
         {
             "headers": {"Authorization": "Bearer written"},
-            "items": [{"uri": "http://localhost/", "headers": {"Authorization": None}}],
+            "items": [{"uri": "http://HOST/", "headers": {"Authorization": None}}],
         },
         {"body": {"login": [{"password": "written"}]}},
         {"body": "user=a&password=written"},
         {"body": '{"api_key": "written"}'},
-        {"items": [{"uri": "http://localhost/?token=written"}]},
-        {"proxy": "http://me:written@127.0.0.1:1"},
+        {"items": [{"uri": "http://HOST/?token=written"}]},
+        {"proxy": "http://me:written@HOST"},
     ],
 )
 def test_a_written_secret_does_not_go_to_a_cluster(project, api, keys):
+    keys = json.loads(json.dumps(keys).replace("HOST", api.url().split("/")[2]))
     with pytest.raises(ValueError, match=r"\$\{NAME\}") as refusal:
         project.run({"uri": api.url("/a")}, **keys, options={"cluster": api.url()})
     assert "Bearer" not in str(refusal.value)

@@ -80,7 +80,8 @@ def _run_config(path: str, arguments: argparse.Namespace) -> int:
         summary = job.run(Progress(enabled=is_loud, verbose=is_loud and not is_dry))
     except KeyboardInterrupt:
         if not is_dry:
-            print(f"Stopped after {_outcome(job)}. Run it again to go on.", file=sys.stderr)
+            so_far = _outcome(job) if job.summary.total else format_duration(job.summary.seconds)
+            print(f"Stopped after {so_far}. Run it again to go on.", file=sys.stderr)
         raise
     if is_dry:
         print(*map(printable, forecast(job)), sep="\n")

@@ -28,9 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--threads",
         type=_count,
-        default=8,
+        default=64,
         metavar="N",
-        help="units of work that each process runs at once (default: 8)",
+        help="units of work that each process runs at once (default: 64)",
     )
     parser.add_argument(
         "--env",

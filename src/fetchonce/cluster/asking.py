@@ -6,6 +6,7 @@ queued, nor with a worker, nor answered, which mends whatever Redis lost.
 
 from __future__ import annotations
 
+import sys
 import time
 from contextlib import suppress
 from hashlib import sha256
@@ -36,6 +37,8 @@ _QUIET_SECONDS = 2.0
 _TEND_EVERY = 0.5
 _UNITS_TENDED_A_SECOND = 4000  # Tending costs Redis a little for each unit under way.
 _UNITS_PER_THREAD = 2
+_MAX_UNITS_PER_PROCESS = {"pipeline": 8}
+"""Sites are many servers, but a pipeline's units all ask the same one."""
 
 
 class _Lack:
@@ -144,7 +147,9 @@ class ClusterCarrier:
         living = members.living(self._link)
         ours = [member for member in living if member.release == VERSION]
         self.workers = len({member.worker for member in ours})
-        self.capacity = _UNITS_PER_THREAD * max(1, sum(member.threads for member in ours))
+        most = _MAX_UNITS_PER_PROCESS.get(self._kind, sys.maxsize)
+        shares = (min(_UNITS_PER_THREAD * member.threads, most) for member in ours)
+        self.capacity = sum(shares) or _UNITS_PER_THREAD
         others = {member.release for member in living} - {VERSION}
         mismatch = (
             f"workers of another release ({', '.join(sorted(others))}) cannot serve this command, "

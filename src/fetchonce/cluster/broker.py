@@ -29,6 +29,7 @@ ARGV[2] = string.format('%.0f', server_time[1] * 1000 + server_time[2] / 1000)
 # Dramatiq's longest pauses. While its threads are all busy, it asks Redis nothing.
 _POLL_MILLISECONDS, _HEARTBEAT_POLL_MILLISECONDS = 10, 1000
 _REST_SECONDS, _WAIT_SECONDS = 0.02, 0.5
+_YIELD_SECONDS, _MAX_YIELD_SECONDS = 0.0005, 0.03
 _QUEUE_KEY = f"{NAMESPACE}:{QUEUE}"
 _MAX_CONNECTIONS = 2**16  # A thread must never be refused one.
 
@@ -85,10 +86,12 @@ class WorkerBroker(Broker):
         return super().consume(queue_name, prefetch, pause)
 
     def do_fetch(self, queue: str, count: int) -> list[bytes]:
+        # A unit at a time, and later the more it has, so that a burst is shared among processes.
+        time.sleep(min(len(self.held) * _YIELD_SECONDS, _MAX_YIELD_SECONDS))
         messages = {}
         with self._polling, suppress(StoreError):  # The worker reports that, once.
             if not self._is_silent:
-                fetched = self.command("fetch", queue, 0 if self.is_leaving else count)
+                fetched = self.command("fetch", queue, 0 if self.is_leaving else 1)
                 messages = {id_: text for text in fetched if (id_ := _id_if_well_formed(text))}
                 self.held.update(messages if queue == QUEUE else ())
         if queue != QUEUE:
