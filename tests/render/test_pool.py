@@ -118,13 +118,17 @@ def test_cancelled_pages_give_their_tabs_back(site, origin):
     assert "still-working" in site.render("say('still', 'working')")
 
 
-@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
-def test_no_process_is_left_behind(site, origin, ending, tmp_path):
+@pytest.mark.parametrize(
+    ("ending", "browser"),
+    [(None, "chromium"), (signal.SIGINT, ""), (signal.SIGKILL, ""), (signal.SIGKILL, "chromium")],
+)
+def test_no_process_or_file_is_left_behind(site, origin, ending, browser, tmp_path):
     may_end = threading.Event()
     origin.route("/data", lambda _: may_end.wait() and "data")
     program = "import fetchonce, sys; fetchonce.fetch(sys.argv[1], render=True, timeout='1h')"
     (scratch := tmp_path / "scratch").mkdir()
-    line, variables = python_line(program, *numbered(site, 1)), os.environ | {"TMPDIR": scratch}
+    line = python_line(program, *numbered(site, 1))
+    variables = os.environ | {"TMPDIR": scratch, "FETCHONCE_BROWSER": browser}
     with subprocess.Popen(line, stderr=subprocess.DEVNULL, env=variables) as user:
         wait_until(lambda: origin.count("/data"))
         started = psutil.Process(user.pid).children(recursive=True)

@@ -1,14 +1,12 @@
 """Credentials reach the page's own origin, and nothing passes from one page to the next."""
 
 import ssl
-from ipaddress import ip_address
 
 import pytest
 import trustme
 from support.origin import Answer
 
 import fetchonce
-from fetchonce.net.browser.reach import evident_addresses, may_reach
 
 ASK = "fetch('{}', {{credentials: 'include'}}).then(r => r.text()).then(t => say('got', t))"
 
@@ -114,19 +112,3 @@ def test_nothing_goes_around_a_proxy(site, origin, other_site):
     fetchonce.fetch("http://site.localhost/", render=True, proxy=origin.url())
     assert origin.targets == ["http://site.localhost/", other.url("/api")]
     assert (other.requests, other.connections) == ([], set())
-
-
-LOCAL_HOSTS = ["127.0.0.1", "localhost", "a.localhost.", "0.0.0.0", "10.1.2.3", "192.168.0.1"]
-LOCAL_HOSTS += ["169.254.1.1", "100.64.0.1", "[::1]", "[fd00::1]", "[::ffff:a01:203]"]
-
-
-@pytest.mark.parametrize("host", LOCAL_HOSTS)
-def test_only_a_local_page_may_reach_a_local_host(host):
-    """Only the rule: nothing is looked up or connected to."""
-    local, public = evident_addresses(host), [ip_address("93.184.216.34")]
-    for page in (public, [], public + local):
-        assert not may_reach(page, local)
-        assert not may_reach(page, public + local)
-        assert may_reach(page, public)
-    assert may_reach(evident_addresses("localhost"), local)
-    assert may_reach(local, public)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import TYPE_CHECKING
 
 import pycurl
@@ -42,18 +42,24 @@ _pools: dict[asyncio.AbstractEventLoop, _Pool] = {}
 _inherited: list[_Pool] = []
 
 
-async def send(step: Send, sink: Sink | None = None) -> Reply:
+async def send(
+    step: Send, sink: Sink | None = None, admits: Callable[[str], bool] | None = None
+) -> Reply:
+    """`admits` is shown the connection's address, and may keep the request from being sent."""
     loop = asyncio.get_running_loop()
     if (pool := _pools.get(loop)) is None:
         if isinstance(loop, getattr(asyncio, "ProactorEventLoop", ())):
             # Windows' default loop cannot watch libcurl's sockets.
-            return await asyncio.wrap_future(run_in_background(send(step, sink)))
+            return await asyncio.wrap_future(run_in_background(send(step, sink, admits)))
         for closed in [other for other in list(_pools) if other.is_closed()]:
             _pools.pop(closed, None)
         pool = _pools[loop] = _Pool(loop)
         await anext(pool.lifetime)
     curl = pool.idle.pop() if pool.idle else pycurl.Curl()
     transfer = Transfer(curl, step, sink)
+    if admits:
+        verdicts = {True: pycurl.PREREQFUNC_OK, False: pycurl.PREREQFUNC_ABORT}
+        curl.setopt(pycurl.PREREQFUNCTION, lambda address, *_: verdicts[admits(address)])
     outcome = await _perform(pool.multi.add_handle(curl), transfer)
     curl.reset()
     if len(pool.idle) < _MAX_IDLE:

@@ -8,20 +8,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from fetchonce import log
 from fetchonce.core.errors import UsageError
 from fetchonce.core.version import VERSION
 from fetchonce.extras import needs_extra
 from fetchonce.net.browser.devtools import Connection, Crashed
+from fetchonce.net.loop_thread import in_thread
 
 with needs_extra("render"):
     import psutil
-
-T = TypeVar("T")
 
 NO_PROXY = "nowhere.invalid"
 """A proxy whose name never resolves. It cuts the browser itself off from the network."""
@@ -70,7 +67,7 @@ class Chromium:
     def __init__(self, program: str, *, has_sandbox: bool) -> None:
         self._folder = tempfile.mkdtemp(prefix="fetchonce-browser-")
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [program, *_FLAGS, f"--user-data-dir={self._folder}"]
+        command = [os.path.abspath(program), *_FLAGS, f"--user-data-dir={self._folder}"]
         command += [] if has_sandbox else ["--no-sandbox"]
         (its_input, outgoing), (incoming, its_output) = os.pipe(), os.pipe()
         self.connection = Connection(incoming, outgoing)
@@ -120,10 +117,7 @@ class Chromium:
         total = 0
         for process in self.processes():
             with suppress(psutil.Error):
-                # Only Linux tells a process's share of the memory that they have in common.
-                is_linux = sys.platform == "linux"
-                size = process.memory_full_info().pss if is_linux else process.memory_info().rss
-                if size > max_process_bytes:
+                if (size := _size(process)) > max_process_bytes:
                     process.kill()
                 else:
                     total += size
@@ -153,11 +147,10 @@ class Chromium:
         running.discard(self)
 
 
-async def in_thread(work: Callable[[], T]) -> T:
-    try:
-        return await asyncio.to_thread(work)
-    except RuntimeError:  # Once the main thread has ended, no pool of threads takes work.
-        return work()
+def _size(process: psutil.Process) -> int:
+    if sys.platform == "linux":  # Only it tells a process's share of the memory in common.
+        return process.memory_full_info().pss
+    return process.memory_info().rss
 
 
 def _spawn(
@@ -183,6 +176,9 @@ def _spawn(
     launcher = 'exec 3<&0 4>&1 </dev/null >&2; "$@"; rm -rf -- "$0"'
     return subprocess.Popen(
         ["/bin/sh", "-c", launcher, profile, *command],
+        # Its temporary files go with the profile, by a path short enough for a socket.
+        cwd=profile,
+        env=os.environ | {"TMPDIR": "."},
         stdin=reads,
         stdout=writes,
         stderr=errors,

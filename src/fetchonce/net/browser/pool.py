@@ -48,13 +48,13 @@ class Pool:
             return self.current
 
     @asynccontextmanager
-    async def tab(self, owner: Hashable, host: str, *, allows_sockets: bool) -> AsyncIterator[Tab]:
+    async def tab(self, owner: Hashable, host: str) -> AsyncIterator[Tab]:
         async with self._room:
             chromium = await self.chromium()
             self._busy[chromium] += 1
             try:
                 tab = self._take_idle(owner, host)
-                tab = tab or await self._open(chromium, owner, allows_sockets)
+                tab = tab or await self._open(chromium, owner)
             except BaseException:
                 self._busy[chromium] -= 1
                 raise
@@ -78,10 +78,10 @@ class Pool:
             self._idle.pop(0).close()
         return None
 
-    async def _open(self, chromium: Chromium, owner: Hashable, allows_sockets: bool) -> Tab:
+    async def _open(self, chromium: Chromium, owner: Hashable) -> Tab:
         try:
             async with asyncio.timeout(_OPEN_SECONDS):
-                return await Tab.open(chromium, owner, allows_sockets=allows_sockets)
+                return await Tab.open(chromium, owner)
         except (TimeoutError, Refused) as error:
             chromium.connection.end()
             raise Crashed from error

@@ -7,7 +7,6 @@ from base64 import b64decode, b64encode
 from collections import defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING
-from urllib.request import getproxies
 
 from fetchonce.core.errors import BodyTooLarge
 from fetchonce.core.headers import Headers
@@ -15,14 +14,12 @@ from fetchonce.core.keys import CONDITIONS
 from fetchonce.core.messages import REDIRECTS, Reply, Request
 from fetchonce.core.redirects import keeps_credentials, named_url_if_valid
 from fetchonce.core.steps import Send
-from fetchonce.net import evented
-from fetchonce.net.browser.reach import Reach
 from fetchonce.net.sinks import MemorySink
 
 if TYPE_CHECKING:
-    from fetchonce.core.options import Options
     from fetchonce.core.urls import Url
     from fetchonce.net.browser.devtools import Message
+    from fetchonce.net.reach import Reach
 
 MAX_BYTES = 64 * 2**20
 """Of anything that is handed to the browser, whose pipe takes 100 MB in one message."""
@@ -37,16 +34,11 @@ _FOR_THE_PAGE_ALONE = CONDITIONS | {
 }
 
 
-def is_direct(options: Options) -> bool:
-    return not (options.proxy or getproxies().keys() & {"http", "https", "all"})
-
-
 class Relay:
-    def __init__(self, page: Send) -> None:
-        self._page = page
+    def __init__(self, page: Send, reach: Reach) -> None:
+        self._page, self._reach = page, reach
         self._options = page.options.overridden({"max_body": min(page.options.max_body, MAX_BYTES)})
         self._stranger_options = self._options.overridden({"cert": None})
-        self._reach = Reach(page.request.url, is_direct=is_direct(page.options))
         self._slots: dict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_PER_HOST)
         )
@@ -59,18 +51,16 @@ class Relay:
         """`asked` is the request as DevTools describes it."""
         parts = [b64decode(part.get("bytes", "")) for part in asked.get("postDataEntries", ())]
         step = self._step(asked["method"], url, asked["headers"], b"".join(parts))
-        await self._reach.check(url)
         async with self._slots[url.host]:
-            return await _whole_or_first_events(step)
+            return await _whole_or_first_events(self._reach, step)
 
     async def peek(self, url: Url, asked: Message) -> Reply:
         """The status and headers at the end of a URL's redirects."""
         headers = asked["headers"]
         for _ in range(_MAX_PEEKS):
-            await self._reach.check(url)
-            reply = await _head_of(self._step("HEAD", url, headers))
+            reply = await _head_of(self._reach, self._step("HEAD", url, headers))
             if reply.status in (405, 501):
-                reply = await _head_of(self._step("GET", url, headers))
+                reply = await _head_of(self._reach, self._step("GET", url, headers))
             target = named_url_if_valid(url, reply.headers) if reply.status in REDIRECTS else None
             if target is None:
                 break
@@ -105,10 +95,10 @@ class _HeadSink(MemorySink):
         super().begin(status, headers)
 
 
-async def _head_of(step: Send) -> Reply:
+async def _head_of(reach: Reach, step: Send) -> Reply:
     sink = _HeadSink()
     with suppress(BodyTooLarge):
-        await evented.send(step, sink)
+        await reach.send(step, sink)
     return sink.head
 
 
@@ -130,12 +120,12 @@ class _EventSink(MemorySink):
             self._patience.reschedule(asyncio.get_running_loop().time() + _STREAM_SECONDS)
 
 
-async def _whole_or_first_events(step: Send) -> Reply:
+async def _whole_or_first_events(reach: Reach, step: Send) -> Reply:
     """The browser takes a body in one piece, so an endless stream would never reach the page."""
     try:
         async with asyncio.timeout(None) as patience:
             sink = _EventSink(step.options.max_body, patience)
-            return await evented.send(step, sink)
+            return await reach.send(step, sink)
     except TimeoutError:
         if not patience.expired():
             raise

@@ -7,20 +7,22 @@ from collections.abc import Hashable
 from concurrent.futures import wait
 from typing import TYPE_CHECKING
 
+from fetchonce import log
 from fetchonce.core.decoding import too_large
 from fetchonce.core.errors import BodyTooLarge, NetworkError
 from fetchonce.core.keys import CONDITIONS
 from fetchonce.core.messages import Request
+from fetchonce.core.redirects import named_url_if_valid
 from fetchonce.core.steps import Send
 from fetchonce.core.units import FOREVER
-from fetchonce.net import evented
 from fetchonce.net.browser import documents
 from fetchonce.net.browser.devtools import Crashed, Refused
 from fetchonce.net.browser.installed import find_browser
 from fetchonce.net.browser.pool import Pool, pool_for
-from fetchonce.net.browser.relay import MAX_BYTES, is_direct
+from fetchonce.net.browser.relay import MAX_BYTES
 from fetchonce.net.browser.visit import Visit
 from fetchonce.net.loop_thread import run_in_background
+from fetchonce.net.reach import Reach
 
 if TYPE_CHECKING:
     from fetchonce.core.messages import Reply
@@ -30,6 +32,7 @@ PAGE_SECONDS = 20.0
 # A page is tried again when the browser dies under it, but once only if its own tab does.
 _MAX_ATTEMPTS, _MAX_TAB_CRASHES = 10, 2
 _SIGNAL_SECONDS = 0.25
+_HOSTS_NAMED = 5
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
@@ -50,19 +53,21 @@ async def send_async(step: Send) -> Reply:
 
 
 async def _render(step: Send) -> Reply:
-    options = step.options
+    options, url = step.options, step.request.url
     pool = pool_for(find_browser(options.browser))
-    step = _as_browser(step, (await pool.chromium()).user_agent)
-    page = await evented.send(step)
-    if not documents.is_page(page):
-        return page
+    step, reach = _as_browser(step, (await pool.chromium()).user_agent), Reach(url, options)
+    reply = await reach.send_page(step)
     try:
-        if len(page.body or b"") > MAX_BYTES:
-            raise too_large(MAX_BYTES)
-        return await _run_page(pool, step, page)
+        if documents.is_page(reply):
+            reply = await _run_page(pool, step, reply, reach)
+        if documents.is_redirect(reply) and (target := named_url_if_valid(url, reply.headers)):
+            await reach.check(target)
     except (NetworkError, BodyTooLarge) as error:
-        error.args = (f"{options.shown(step.request.url)}: {error}",)
+        error.args = (f"{options.shown(url)}: {error}",)
         raise
+    if hosts := ", ".join(sorted(reach.refused)[:_HOSTS_NAMED]):
+        log.warn(f"a page of {url.hostname} was refused local addresses: {hosts}")
+    return reply
 
 
 def _as_browser(step: Send, user_agent: str) -> Send:
@@ -77,15 +82,16 @@ def _as_browser(step: Send, user_agent: str) -> Send:
     return Send(Request(own.method, own.url, headers, own.body), {}, step.options, True)
 
 
-async def _run_page(pool: Pool, step: Send, page: Reply) -> Reply:
+async def _run_page(pool: Pool, step: Send, page: Reply, reach: Reach) -> Reply:
+    if len(page.body or b"") > MAX_BYTES:
+        raise too_large(MAX_BYTES)
     options, tab_crashes = step.options, 0
-    sockets = is_direct(options)
-    owner = _owner(step), sockets
+    owner = _owner(step), await reach.is_page_local()
     for _ in range(_MAX_ATTEMPTS):
         tab = None
         try:
-            async with pool.tab(owner, step.request.url.host, allows_sockets=sockets) as tab:
-                return await Visit(tab, step, page, _time_limit(options)).render()
+            async with pool.tab(owner, step.request.url.host) as tab:
+                return await Visit(tab, step, page, reach, _time_limit(options)).render()
         except Refused as refusal:
             raise _failure(f"the page could not be rendered: {refusal}") from None
         except Crashed:

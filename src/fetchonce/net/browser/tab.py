@@ -12,6 +12,7 @@ from fetchonce.core.urls import Url
 from fetchonce.net.browser.chromium import NO_PROXY, Chromium
 from fetchonce.net.browser.devtools import CRASHED, Listener, Message, Refused, Session
 from fetchonce.net.browser.documents import with_fragment
+from fetchonce.net.browser.tunnel import Tunnel
 
 _STORAGE = "local_storage,indexeddb,cache_storage,file_systems"
 _VIEWPORT = {"width": 1366, "height": 2000, "deviceScaleFactor": 1, "mobile": False}
@@ -26,9 +27,15 @@ def script(name: str) -> str:
 
 class Tab:
     def __init__(
-        self, chromium: Chromium, owner: Hashable, context: str, frame: str, session: Session
+        self,
+        chromium: Chromium,
+        owner: Hashable,
+        context: str,
+        frame: str,
+        session: Session,
+        tunnel: Tunnel,
     ) -> None:
-        self.chromium, self.session = chromium, session
+        self.chromium, self.session, self.tunnel = chromium, session, tunnel
         self.owner = owner
         """Whose pages it may show. A tab's memory holds scripts that were fetched for them."""
         self.top_frame = frame
@@ -46,12 +53,21 @@ class Tab:
         session.listener = self._on_event
 
     @classmethod
-    async def open(cls, chromium: Chromium, owner: Hashable, *, allows_sockets: bool) -> Tab:
-        """libcurl can't carry a page's WebSockets. If they are allowed, they connect directly."""
+    async def open(cls, chromium: Chromium, owner: Hashable) -> Tab:
+        tunnel = await Tunnel.open()
+        try:
+            return await cls._open(chromium, owner, tunnel)
+        except BaseException:
+            tunnel.close()
+            raise
+
+    @classmethod
+    async def _open(cls, chromium: Chromium, owner: Hashable, tunnel: Tunnel) -> Tab:
         root = chromium.connection.root
-        direct = "<-loopback>" + (";ws://*;wss://*" if allows_sockets else "")
+        # Chromium takes the `socks` entry, of whatever kind, for WebSockets.
+        proxies = f"http={NO_PROXY};https={NO_PROXY};socks=http://{tunnel.address}"
         made = await root.ask(
-            "Target.createBrowserContext", proxyServer=NO_PROXY, proxyBypassList=direct
+            "Target.createBrowserContext", proxyServer=proxies, proxyBypassList="<-loopback>"
         )
         context = made["browserContextId"]
         root.tell("Browser.setDownloadBehavior", behavior="deny", browserContextId=context)
@@ -65,7 +81,7 @@ class Tab:
         )
         attached = await root.ask("Target.attachToTarget", targetId=made["targetId"], flatten=True)
         session = chromium.connection.session(attached["sessionId"])
-        tab = cls(chromium, owner, context, made["targetId"], session)
+        tab = cls(chromium, owner, context, made["targetId"], session, tunnel)
         for domain in ("Inspector", "Page", "Runtime", "Fetch"):
             session.tell(f"{domain}.enable")
         session.tell("Emulation.setDeviceMetricsOverride", dontSetVisibleSize=True, **_VIEWPORT)
@@ -140,6 +156,7 @@ class Tab:
         await self.session.ask("Network.clearBrowserCookies")
 
     def close(self) -> None:
+        self.tunnel.close()
         connection = self.chromium.connection
         connection.root.tell("Target.disposeBrowserContext", browserContextId=self._context)
         connection.end_session(self.session)

@@ -19,6 +19,7 @@ from fetchonce.net.browser.relay import Relay, as_fulfilment
 if TYPE_CHECKING:
     from fetchonce.core.steps import Send
     from fetchonce.net.browser.tab import Tab
+    from fetchonce.net.reach import Reach
 
 _MAX_RELOADS = 5
 # Apps take a style sheet that fails for a fatal error, so they get an empty one.
@@ -36,7 +37,7 @@ _NO_STYLES = Reply(
 
 
 class Traffic:
-    def __init__(self, tab: Tab, step: Send, page: Reply) -> None:
+    def __init__(self, tab: Tab, step: Send, page: Reply, reach: Reach) -> None:
         self.page = page
         """The source of the document in the tab."""
         self.loads = 0
@@ -46,7 +47,7 @@ class Traffic:
         self.has_failures = False
         """Whether the page's own origin failed in a way that may pass."""
         self._tab, self._request = tab, step.request
-        self._relay = Relay(step)
+        self._relay = Relay(step, reach)
         self._blocklist = load_blocklist(step.options.adblock)
         self._gate = step.options.gate
 

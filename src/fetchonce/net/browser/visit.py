@@ -17,6 +17,7 @@ from fetchonce.net.browser.traffic import Traffic
 if TYPE_CHECKING:
     from fetchonce.core.steps import Send
     from fetchonce.net.browser.tab import Tab
+    from fetchonce.net.reach import Reach
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.25
 _READ_SECONDS = 5.0
@@ -24,10 +25,10 @@ _READ_SECONDS = 5.0
 
 
 class Visit:
-    def __init__(self, tab: Tab, step: Send, page: Reply, seconds: float) -> None:
-        self._tab, self._step, self._seconds = tab, step, seconds
+    def __init__(self, tab: Tab, step: Send, page: Reply, reach: Reach, seconds: float) -> None:
+        self._tab, self._step, self._reach, self._seconds = tab, step, reach, seconds
         self._now = asyncio.get_running_loop().time
-        self._traffic = Traffic(tab, step, page)
+        self._traffic = Traffic(tab, step, page, reach)
         self._activity = Activity(self._now(), seconds / 2)
         self._stirred = asyncio.Event()
         self._requests: set[asyncio.Task[None]] = set()
@@ -47,6 +48,7 @@ class Visit:
     async def render(self) -> Reply:
         tab = self._tab
         tab.listener = self._on_event
+        tab.tunnel.serve(self._reach)
         deadline = self._now() + self._seconds
         try:
             try:
@@ -60,6 +62,7 @@ class Visit:
             return self._traffic.outcome or await self._read(deadline + _READ_SECONDS)
         finally:
             tab.listener = None
+            tab.tunnel.serve(None)
             tab.is_at_rest = bool(self._report and self._report.is_still and self._activity.is_idle)
             for request in self._requests:
                 request.cancel()

@@ -13,11 +13,15 @@ from weakref import WeakValueDictionary
 from fetchonce.client.senders import AsyncCurlSender
 from fetchonce.core.errors import Timeout
 from fetchonce.core.units import FOREVER
+from fetchonce.net.reach import Reach
 from fetchonce.store.forks import at_fork
+from fetchonce.words.addresses import site_host
 
 if TYPE_CHECKING:
     from fetchonce.core.messages import Reply
+    from fetchonce.core.options import Options
     from fetchonce.core.steps import Send, Sleep
+    from fetchonce.core.urls import Url
 
 PER_HOST = 6
 _MAX_REQUESTS, _FILES_PER_REQUEST = 256, 4
@@ -64,7 +68,8 @@ class SiteSender(AsyncCurlSender):
     list would give each site fewer pages than a short one.
     """
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, listed: Url, options: Options, seconds: float) -> None:
+        self._host, self._reach = site_host(listed.host), Reach(listed, options)
         self._seconds_left = seconds
         self._queued = self._sending = 0
 
@@ -81,6 +86,8 @@ class SiteSender(AsyncCurlSender):
         await super().sleep(step)
 
     async def send(self, step: Send) -> Reply:
+        if site_host(step.request.url.host) != self._host:  # The site's choice, not the user's.
+            await self._reach.check(step.request.url)
         if step.options.render:  # The browser has its own time limit.
             async with self._slot(MACHINE.renders):
                 return await super().send(step)

@@ -61,7 +61,7 @@ class SiteCrawl:
     ) -> None:
         listed = Url(unit["url"])
         self._rules, self._options, self._on_page = rules, options, on_page
-        self._sender = SiteSender(rules.site_timeout or math.inf)
+        self._sender = SiteSender(listed, options, rules.site_timeout or math.inf)
         self._fetcher = Fetcher(options, gateway, self._sender, rules)
         self._frontier = Frontier(Scope(listed, unit["place"], rules), rules)
         self._entrance = Entrance(listed, self._frontier, rules)
