@@ -203,3 +203,12 @@ def test_a_file_that_cannot_be_written_is_one_failure(project, api):
     (project.data / "0.json").mkdir(parents=True)
     summary = project.run({"uri": api.url("/{page}"), "output": "{page}.json", "pageCount": 2})
     assert (summary.failed, list(project.files)) == (1, ["1.json"])
+
+
+@pytest.mark.parametrize("concurrency", [1, 6])
+def test_a_body_over_the_limit_fails_alone(project, api, concurrency):
+    api.serve("/1", b"x" * 5000)
+    item = {"uri": api.url("/{page}"), "output": "{page}.txt", "pageCount": 3}
+    summary = project.run(item, max_body=1000, concurrency=concurrency)
+    assert (summary.downloaded, summary.failed) == (2, 1)
+    assert "over the limit" in project.errors[0]

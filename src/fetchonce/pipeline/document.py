@@ -96,17 +96,23 @@ def plain_copy(document: object, source: str) -> Any:
             return value, 1
         if depth > MAX_DEPTH:
             raise _too_deep(source)
+        if len(value) > MAX_VALUES:
+            raise _too_many(source)
         if id(value) not in copies:
             given = value.values() if isinstance(value, Mapping) else value
             sized = [copy(member, depth + 1) for member in given]
             members, size = [member for member, _ in sized], 1 + sum(size for _, size in sized)
             if size > MAX_VALUES:
-                raise ConfigError(f"{source}: a config may hold {MAX_VALUES:,} values at most")
+                raise _too_many(source)
             keys = map(str, value) if isinstance(value, Mapping) else None
             copies[id(value)] = dict(zip(keys, members, strict=True)) if keys else members, size
         return copies[id(value)]
 
     return copy(document, 0)[0]
+
+
+def _too_many(source: str) -> ConfigError:
+    return ConfigError(f"{source}: a config may hold {MAX_VALUES:,} values at most")
 
 
 def _too_deep(source: str) -> ConfigError:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import re
-from binascii import b2a_base64
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
     from fetchonce.core.store import Store
     from fetchonce.pipeline.templates import Values
 
-_FAILURES = (
+FAILURES = (
     Failure,
     errors.NetworkError,
     errors.NotCached,
@@ -67,21 +66,22 @@ class Downloader:
         return options
 
     def download(self, index: int, address: str, values: Values) -> Flow[Json]:
+        """The flow raises one of `FAILURES` if this download fails, and so may its driver."""
         options = self._options[index].overridden({})
         judge = _Judge(self._readers[index], values, options.reject)
         options.reject = judge.rejects
-        try:
-            request = self._maker.request(self._items[index], address, values)
-            response = yield from self._fetch(request, options)
-            body, reading = judge.accept(response)
-        except _FAILURES as error:
-            return {"failure": mask_values(str(error), options.secrets)}
-        outcome: Json = {"body": b2a_base64(body, newline=False).decode(), "reading": reading}
+        request = self._maker.request(self._items[index], address, values)
+        response = yield from self._fetch(request, options)
+        body, reading = judge.accept(response)
+        outcome: Json = {"body": body, "reading": reading}
         if follows := self._items[index].paging.next:
             outcome["redirects"] = [hop.headers["location"] for hop in response.history]
             if follows == "link" and (link := next_link(response.headers.get_list("link"))):
                 reading["next"] = link
         return outcome
+
+    def failure(self, index: int, error: Exception) -> Json:
+        return {"failure": mask_values(str(error), self._options[index].secrets)}
 
     def _fetch(self, request: Request, options: Options) -> Flow[Response]:
         """Nobody attends a pipeline, so it sits through the pauses that `fetch` would report."""

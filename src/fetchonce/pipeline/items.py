@@ -147,7 +147,9 @@ class ItemRun:
     def _save(self, walk: Walk, outcome: Json) -> Reading:
         if "failure" in outcome:
             raise Failure(outcome["failure"])
-        job, body = self._job, a2b_base64(outcome["body"])
+        job, body = self._job, outcome["body"]
+        if job.plan.cluster is not None:
+            body = a2b_base64(body)
         reading: Reading = outcome["reading"]
         follows = self._item.paging.next
         if follows:

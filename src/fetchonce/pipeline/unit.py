@@ -1,13 +1,15 @@
 """A pipeline's unit of work: some downloads of one item. It is the same here and on a cluster.
 
 A unit is `{"item": index, "downloads": [[address, values], ...]}`. Its result has an outcome for
-each download, or None for one that it did not get to and that should be sent again.
+each download, or None for one that it did not get to and that should be sent again. An outcome's
+`body` is bytes, which a cluster's worker turns into base64.
 """
 
 from __future__ import annotations
 
 import asyncio
 import time
+from binascii import b2a_base64
 from concurrent.futures import Future, wait
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -15,7 +17,7 @@ from typing import TYPE_CHECKING
 from fetchonce.client import driver
 from fetchonce.client.senders import ASYNC_SENDER, SENDER
 from fetchonce.net.loop_thread import run_in_background
-from fetchonce.pipeline.downloader import Downloader
+from fetchonce.pipeline.downloader import FAILURES, Downloader
 from fetchonce.pipeline.pacing import PacedSender
 from fetchonce.pipeline.saving import BatchingGateway
 
@@ -33,7 +35,7 @@ class Units:
     """Runs the units of one job. They share one event loop, as threads would fight for the GIL."""
 
     def __init__(self, shared: Json, store: Store, environment: Values) -> None:
-        self._download = Downloader(shared, store, environment).download
+        self._downloader = Downloader(shared, store, environment)
         self._gateway = gateway = BatchingGateway(store)
         self._lanes, self._patience = shared["lanes"], shared["patience"]
         interval = shared["interval"]
@@ -50,10 +52,13 @@ class Units:
         async def lane() -> None:
             nonlocal size
             for position, download in waiting:
-                flow = self._download(unit["item"], *download)
-                outcome = await driver.run_async(flow, self._gateway, self._sender)
+                flow = self._downloader.download(unit["item"], *download)
+                try:
+                    outcome = await driver.run_async(flow, self._gateway, self._sender)
+                except FAILURES as error:
+                    outcome = self._downloader.failure(unit["item"], error)
                 outcomes[position] = outcome
-                size += len(outcome.get("body", ""))
+                size += len(outcome.get("body", b""))
                 if size > _MAX_RESULT_BYTES or time.monotonic() > started_at + self._patience:
                     return
 
@@ -72,10 +77,17 @@ class Units:
     def run_alone(self, unit: Json) -> Json:
         """In this thread, while no other unit is under way."""
         started_at = time.monotonic()
-        flow = self._download(unit["item"], *unit["downloads"][0])
-        outcome = driver.run(flow, self._gateway, SENDER)
+        flow = self._downloader.download(unit["item"], *unit["downloads"][0])
+        try:
+            outcome = driver.run(flow, self._gateway, SENDER)
+        except FAILURES as error:
+            outcome = self._downloader.failure(unit["item"], error)
         self._gateway.flush()
         return {"outcomes": [outcome], "seconds": time.monotonic() - started_at}
+
+
+def with_bodies(result: Json) -> list[Json]:
+    return [outcome for outcome in result["outcomes"] if outcome and "body" in outcome]
 
 
 _jobs: dict[str, Units] = {}
@@ -96,4 +108,7 @@ def run_unit(shared: Json, unit: Json, workplace: Workplace) -> Json:
     while not wait([work], _LOOK_UP_EVERY).done:
         if workplace.is_withdrawn() and work.cancel():
             return {"outcomes": [None] * len(unit["downloads"]), "seconds": 0.0}
-    return work.result()
+    result = work.result()
+    for outcome in with_bodies(result):
+        outcome["body"] = b2a_base64(outcome["body"], newline=False).decode()
+    return result
