@@ -26,9 +26,11 @@ _POSITION = (
     r"|start|after|before|evaluated|sort)(token|key)$"
 )
 _CHOICE = (
-    r"lang|locale|currency|country|region|market$|theme|colou?r|darkmode|timezone|^tz$|units?$"
-    r"|consent|layout|^view$|^sort|perpage|pagesize"
+    r"(lang(uage)?|locale|currency|country|region|market|theme|colou?r|darkmode|timezone|^tz|units?"
+    r"|consent|layout|^view|^sort|perpage|pagesize)"
+    r"(code|pref(erence)?s?|status|mode|scheme|by|order)?$"
 )
+_WORDS_OR_NUMBER = r"(?:(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,5})(?:[-_/]|$)){1,4}|[0-9]{1,3}"
 
 
 def _letters(name: str) -> str:
@@ -55,8 +57,8 @@ def may_be_secret(name: str) -> bool:
 
 def is_choice(name: str, value: str) -> bool:
     """Whether a cookie can only hold a preference, such as `lang=en`, and so is no secret."""
-    is_plain = re.fullmatch(r"[A-Za-z_/-]{1,20}|[0-9]{1,3}", value.strip('"'))
-    return bool(is_plain and re.search(_CHOICE, _letters(name)) and not may_be_secret(name))
+    is_plain = re.fullmatch(_WORDS_OR_NUMBER, value.strip('"'))
+    return bool(is_plain and re.search(_CHOICE, _letters(name)))
 
 
 def mask_values(text: str, secrets: Iterable[str]) -> str:
