@@ -43,6 +43,7 @@ class Template:
         self,
         url: object,
         method: str = "GET",
+        jar: Jar | None = None,
         params: Fields | str | bytes | None = None,
         headers: Fields | None = None,
         data: object = None,
@@ -50,7 +51,6 @@ class Template:
         files: Fields | None = None,
         auth: object = None,
         cookies: object = None,
-        jar: Jar | None = None,
     ) -> Request:
         """`jar` has the cookies that servers have set, which replace the client's own."""
         target = Url(url if isinstance(url, str) else _url_text(url))
@@ -125,9 +125,10 @@ def form_fields(fields: object, argument: str) -> list[tuple[str, bytes | None]]
 
 
 def url_encoded(name: str, value: bytes | None) -> str:
-    from urllib.parse import quote_plus
+    import urllib.parse
 
-    return "" if value is None else f"{quote_plus(name)}={quote_plus(value)}"
+    quote = urllib.parse.quote_plus
+    return "" if value is None else f"{quote(name)}={quote(value)}"
 
 
 def _is_list(value: object) -> bool:

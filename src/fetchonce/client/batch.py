@@ -8,8 +8,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
-from fetchonce.client.driver import answer_from_cache
-from fetchonce.core.browse import Visitor, browse
+from fetchonce.client.driver import answer_from_cache, begin
 from fetchonce.core.errors import Error, UsageError, fails_every_url
 from fetchonce.core.response import Response
 
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 
     from fetchonce.client.gateway import Gateway
     from fetchonce.client.slots import Slots
+    from fetchonce.core.browse import Visitor
     from fetchonce.core.messages import Request
     from fetchonce.core.options import Options
 
@@ -187,8 +187,12 @@ class Batch:
         try:
             request, visitor = self._prepare(url)
             if may_block or not self._gateway.remote:
-                flow = browse(request, self._options, visitor, time.time())
-                job.outcome = answer_from_cache(flow, self._gateway)
+                begun = begin(request, self._options, self._gateway, visitor)
+                job.outcome = (
+                    begun
+                    if isinstance(begun, Response)
+                    else answer_from_cache(begun, self._gateway)
+                )
         except Exception as error:
             job.outcome = error
             return False

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 
 from fetchonce.client.arguments import Fields, Template
-from fetchonce.client.driver import run, run_async
+from fetchonce.client.driver import begin, run, run_async
 from fetchonce.client.senders import ASYNC_SENDER, SENDER
 from fetchonce.client.settings import Settings
-from fetchonce.core.browse import Visitor, browse
+from fetchonce.core.browse import Visitor
 from fetchonce.core.options import REQUEST_ARGUMENTS, OptionArguments
+from fetchonce.core.response import Response
 
 if TYPE_CHECKING:
     import os
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from fetchonce.core.errors import Error
     from fetchonce.core.messages import Request
     from fetchonce.core.options import Options
-    from fetchonce.core.response import Response
 
 
 class CallArguments(OptionArguments, total=False):
@@ -81,10 +80,10 @@ class BaseClient:
         self, url: str, method: str, arguments: Any
     ) -> tuple[Request, Options, Gateway, Visitor]:
         visitor = self._visitor()
-        if REQUEST_ARGUMENTS.isdisjoint(arguments):
-            request = self._template.request(url, method, jar=visitor.jar)
+        if arguments and not REQUEST_ARGUMENTS.isdisjoint(arguments):
+            request = self._template.request(url, method, visitor.jar, **_take_parts(arguments))
         else:
-            request = self._template.request(url, method, jar=visitor.jar, **_take_parts(arguments))
+            request = self._template.request(url, method, visitor.jar)
         options, gateway = self._settings.for_call(arguments)
         return request, options, gateway, visitor
 
@@ -122,7 +121,8 @@ class Client(BaseClient):
     def fetch(self, url: str, method: str = "GET", **arguments: Unpack[CallArguments]) -> Response:
         """See `fetchonce.fetch`."""
         request, options, gateway, visitor = self._call(url, method, arguments)
-        return run(browse(request, options, visitor, time.time()), gateway, SENDER)
+        begun = begin(request, options, gateway, visitor)
+        return begun if isinstance(begun, Response) else run(begun, gateway, SENDER)
 
     @overload
     def fetch_many(
@@ -177,9 +177,10 @@ class AsyncClient(BaseClient):
     ) -> Response:
         """See `fetchonce.fetch`."""
         request, options, gateway, visitor = self._call(url, method, arguments)
-        return await run_async(
-            browse(request, options, visitor, time.time()), gateway, ASYNC_SENDER
-        )
+        begun = begin(request, options, gateway, visitor, may_block=False)
+        if isinstance(begun, Response):
+            return begun
+        return await run_async(begun, gateway, ASYNC_SENDER)
 
     @overload
     def fetch_many(

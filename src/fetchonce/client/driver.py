@@ -5,13 +5,18 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from fetchonce.core.browse import browse, with_cookies
 from fetchonce.core.errors import NetworkError
+from fetchonce.core.flow import decide, plain_hit
+from fetchonce.core.keys import Query
 from fetchonce.core.response import Response, StreamingResponse
 from fetchonce.core.steps import CLOCK, Background, Prepare, Send, Sleep
 
 if TYPE_CHECKING:
     from fetchonce.client.gateway import Gateway
-    from fetchonce.core.messages import Reply
+    from fetchonce.core.browse import Visitor
+    from fetchonce.core.messages import Reply, Request
+    from fetchonce.core.options import Options
     from fetchonce.core.steps import Flow, Step
     from fetchonce.core.store import Lease
 
@@ -114,6 +119,22 @@ def run(flow: Flow[T], gateway: Gateway, sender: Sender) -> T:
         return running.result
     finally:
         running.close()
+
+
+def begin(
+    request: Request, options: Options, gateway: Gateway, visitor: Visitor, may_block: bool = True
+) -> Response | Flow[Response]:
+    """A plain hit, or else the flow of `browse`, which goes on from this lookup."""
+    now = time.time()
+    if not may_block and gateway.remote:
+        return browse(request, options, visitor, now)
+    sent = request if visitor.jar is None else with_cookies(request, options, visitor.jar, [], now)
+    query = Query(sent, options, visitor)
+    entry = gateway.load(query.key, query.policy.seconds) if query.may_be_served else None
+    if entry is not None and (response := plain_hit(query, entry, now)) is not None:
+        response.delete_entry = gateway.delete
+        return response
+    return browse(request, options, visitor, now, decide(query, entry, now))
 
 
 def answer_from_cache(flow: Flow[Response], gateway: Gateway) -> Response | None:

@@ -10,6 +10,7 @@ from fetchonce.core.errors import StoreError
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from fetchonce.core.messages import Entry
     from fetchonce.core.steps import StoreCall
     from fetchonce.core.store import Store
 
@@ -37,6 +38,14 @@ class Gateway:
             return max(result, _pace_locally(step))  # The store may be one that only reads.
         return result
 
+    def load(self, key: bytes, keep: float) -> Entry | None:
+        """The same as `call` with that step, by a shorter way."""
+        try:
+            return self.store.load(key, keep)
+        except StoreError as error:
+            self._warn(error)
+            return None
+
     def delete(self, key: bytes) -> None:
         self.call(("delete", key))
 
@@ -46,10 +55,13 @@ class Gateway:
             refresh.exception()
         self.call(("close",))
 
-    def _without_store(self, step: StoreCall, error: StoreError) -> object:
+    def _warn(self, error: StoreError) -> None:
         if not self._has_failed:
             self._has_failed = True
             log.warn(f"the cache at {self.store.location} failed ({error}); going on without it")
+
+    def _without_store(self, step: StoreCall, error: StoreError) -> object:
+        self._warn(error)
         if step[0] in _PACING:
             return _pace_locally(step)
         return True if step[0] == "try_lease" else None

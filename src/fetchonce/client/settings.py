@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 from fetchonce.client.gateway import Gateway
 from fetchonce.core.options import Options, parse_option
@@ -28,8 +28,7 @@ class Settings:
     ) -> None:
         """`defaults` stand below the environment, for a way of asking that has its own."""
         self._gateways: dict[object, Gateway] = {}
-        options = Options().overridden(defaults or {}).under(_from_environment())
-        self.options = options.overridden(given)
+        self.options = _from_environment(Options().overridden(defaults or {})).overridden(given)
         self._usual = self._bind(self.options)
 
     def for_call(self, given: Mapping[str, object] | None = None) -> tuple[Options, Gateway]:
@@ -51,7 +50,7 @@ class Settings:
     def _gateway(self, cache: str | Store | None) -> Gateway:
         if cache is None:
             cache = _user_folder(os.environ.get("XDG_CACHE_HOME"), os.environ.get("HOME"))
-        elif isinstance(cache, str) and not cache.startswith("/") and not is_url(cache):
+        elif _is_relative(cache):
             cache = os.path.abspath(os.path.expanduser(cache))
         gateway = self._gateways.get(cache)
         if gateway is None:
@@ -83,21 +82,32 @@ class AmbientSettings(Settings):
         given = given or {}
         try:
             if _NEVER_REMEMBERED.isdisjoint(given):
-                return self._remembered(os.getcwd(), **given)
+                bound, working_folder = self._remembered(**given)
+                if working_folder is None or working_folder == os.getcwd():
+                    return bound
+                self._remembered.cache_clear()
         except (TypeError, OSError):  # A value such as a list, or a deleted working folder.
             pass
-        return self._settle("", **given)
+        return self._bind(_from_environment(Options()).overridden(given))
 
-    def _settle(self, working_folder: str, /, **given: object) -> tuple[Options, Gateway]:
-        return self._bind(_from_environment().overridden(given))
+    def _settle(self, /, **given: object) -> tuple[tuple[Options, Gateway], str | None]:
+        """What `for_call` gives, and the working folder if that has a say in it."""
+        options = _from_environment(Options()).overridden(given)
+        working_folder = os.getcwd() if _is_relative(options.cache) else None
+        return self._bind(options), working_folder
 
 
-def _from_environment() -> Options:
-    options = Options()
-    for variable, name in _VARIABLES.items():
-        if value := os.environ.get(variable):
-            setattr(options, name, parse_option(name, value, variable))
-    return options
+def _is_relative(cache: str | Store | None) -> TypeGuard[str]:
+    return isinstance(cache, str) and not cache.startswith("/") and not is_url(cache)
+
+
+def _from_environment(options: Options) -> Options:
+    found = {
+        name: parse_option(name, value, variable)
+        for variable, name in _VARIABLES.items()
+        if (value := os.environ.get(variable))
+    }
+    return options.overridden(found, parsed=True)
 
 
 @lru_cache(maxsize=1)

@@ -25,13 +25,23 @@ class Visitor(Session):
     jar: Jar | None = None
 
 
-def browse(first: Request, options: Options, visitor: Visitor, now: float) -> Flow[Response]:
-    """Answer a request with the response at the end of its redirects."""
+def browse(
+    first: Request,
+    options: Options,
+    visitor: Visitor,
+    now: float,
+    begun: Flow[Response] | None = None,
+) -> Flow[Response]:
+    """Answer a request with the response at the end of its redirects.
+
+    `begun` is the rest of the first hop, from a driver that has looked for a plain hit.
+    """
     request, hop_options = first, options
     history: list[Response] = []
     while True:
-        sent = request if visitor.jar is None else _with_cookies(request, visitor.jar, history, now)
-        response = yield from exchange(sent, hop_options, visitor, now)
+        sent = with_cookies(request, options, visitor.jar, history, now)
+        response = yield from begun or exchange(sent, hop_options, visitor, now)
+        begun = None
         if history and not options.offline and _is_stored_loop(response, history):
             # The server may answer differently by now.
             anew = hop_options.overridden({"refresh": True})
@@ -77,10 +87,11 @@ def _was_led_by_cache(history: list[Response]) -> bool:
     return any(hop.from_cache for hop in history) and history[0].cache_status != "bypass"
 
 
-def _with_cookies(request: Request, jar: Jar, history: list[Response], now: float) -> Request:
+def with_cookies(
+    request: Request, options: Options, jar: Jar | None, history: list[Response], now: float
+) -> Request:
     """The request with the jar's cookies beside those that its caller supplied."""
-    from_jar = jar.for_url(request.url, now)
-    if not from_jar:
+    if jar is None or not (from_jar := jar.for_url(request.url, now)):
         return request
     others = [pair for pair in request.headers if pair[0].lower() != "cookie"]
     given = "; ".join(value for name, value in request.headers if name.lower() == "cookie")
@@ -93,4 +104,7 @@ def _with_cookies(request: Request, jar: Jar, history: list[Response], now: floa
     supplied = [pair for pair in split_cookies(given) if pair[0] not in renewed]
     names = {name for name, _ in supplied}
     pairs = supplied + [pair for pair in from_jar if pair[0] not in names]
-    return request.with_headers([*others, ("Cookie", "; ".join(map("=".join, pairs)))])
+    sent = request.with_headers([*others, ("Cookie", "; ".join(map("=".join, pairs)))])
+    if options.render:
+        sent.http_only = jar.http_only()
+    return sent

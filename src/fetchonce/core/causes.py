@@ -1,17 +1,5 @@
 """Why the flow passes over the cache, or over an entry. `reasons` puts them into sentences."""
 
-from __future__ import annotations
-
-from contextvars import ContextVar
-from typing import TYPE_CHECKING
-
-from fetchonce import log
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from fetchonce.core.reasons import Decision
-
 UPLOAD = "the body is a stream, which cannot be part of a key"
 WRITING_BODY = "the body has a password or a mutation, so it is sent as a write"
 SIGNS_IN = "it looks like signing in or out, so it is sent as a write"
@@ -28,10 +16,3 @@ NOT_STORABLE = "this ttl would not have stored the copy"
 REJECTED = "the stored copy matches reject"
 OTHER_SESSION = "the stored copy has a cookie or form that belongs to another session"
 RANGE = "the range cannot be cut from the stored copy"
-
-LISTENER: ContextVar[Callable[[Decision], object] | None] = ContextVar("listener", default=None)
-"""Who gets the flow's decisions in place of the debug log."""
-
-
-def are_wanted() -> bool:
-    return LISTENER.get() is not None or log.is_debugging()

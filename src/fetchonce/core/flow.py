@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fetchonce.core import causes, cookies
+from fetchonce.core import causes, cookies, origin
+from fetchonce.core.asked import CONDITIONS
 from fetchonce.core.entries import stored_response
 from fetchonce.core.errors import NotCached
 from fetchonce.core.headers import Headers
-from fetchonce.core.keys import CONDITIONS, Query
+from fetchonce.core.keys import Query
 from fetchonce.core.lookup import admit, choose, find, find_imported, hand_over
 from fetchonce.core.messages import Entry
 from fetchonce.core.response import Response
 from fetchonce.core.steps import CLOCK, Background, Flow, Sleep
+from fetchonce.log import is_debugging
 
 if TYPE_CHECKING:
     from fetchonce.core.messages import Request
@@ -29,32 +31,40 @@ def exchange(
 ) -> Flow[Response]:
     """Answer one request, from the cache or from the server. Redirects are not followed."""
     query = Query(request, options, session)
-    entry = None
-    if query.is_read and (options.offline or "no-store" not in query.directives):
-        entry = yield ("load", query.key, query.policy.seconds)
-        if entry and _needs_only_age(query, entry) and query.policy.overdue(query, entry, now) < 0:
-            return stored_response(query, entry, "hit", now)
+    entry = (yield ("load", query.key, query.policy.seconds)) if query.may_be_served else None
+    return (entry and plain_hit(query, entry, now)) or (yield from decide(query, entry, now))
+
+
+def plain_hit(query: Query, entry: Entry, now: float) -> Response | None:
+    """The entry as the answer, if it is fresh and no other rule has a say, as with most hits.
+
+    It is no generator, so that a driver can try it first: running one costs a third of a hit.
+    """
+    options, policy = query.options, query.policy
+    if (
+        entry.status == 200
+        and entry.traits == query.traits
+        and not (entry.expired or entry.flags & _SPECIAL_ENTRIES or entry.headers.sets_cookie)
+        and not (options.refresh or options.reject or policy.follows_http or query.directives)
+        and (not query.fields or _SPECIAL_FIELDS.isdisjoint(query.fields))
+        and policy.overdue(query, entry, now) < 0
+        and not (options.listener or is_debugging())
+    ):
+        return stored_response(query, entry, "hit", now)
+    return None
+
+
+def decide(query: Query, entry: Entry | None, now: float) -> Flow[Response]:
+    """The rest of `exchange`, given what is stored under the request's own key."""
+    if query.may_be_served:
         entry = (yield from choose(query, entry)) or (yield from find_imported(query))
         if entry is not None and (response := (yield from _reuse(query, entry, now))):
             return response
-        if options.verify is False and (response := (yield from _reuse_verified(query, now))):
+        if query.options.verify is False and (response := (yield from _reuse_verified(query, now))):
             return response
     elif query.is_read:
         query.cause = causes.NO_STORE
     return (yield from _miss(query, entry, now))
-
-
-def _needs_only_age(query: Query, entry: Entry) -> bool:
-    """Whether no other rule has a say, as with most hits. Skipping them saves a fifth of one."""
-    options = query.options
-    return (
-        entry.status == 200
-        and entry.traits == query.traits
-        and not (entry.expired or entry.flags & _SPECIAL_ENTRIES or entry.headers.sets_cookie)
-        and not (options.refresh or options.reject or query.policy.follows_http or query.directives)
-        and (not query.fields or _SPECIAL_FIELDS.isdisjoint(query.fields))
-        and not causes.are_wanted()
-    )
 
 
 def _reuse(query: Query, entry: Entry, now: float) -> Flow[Response | None]:
@@ -72,7 +82,7 @@ def _reuse(query: Query, entry: Entry, now: float) -> Flow[Response | None]:
     response = yield from admit(query, entry, "hit" if is_fresh else "stale", now)
     if response is None:
         return None
-    if causes.are_wanted():
+    if _is_watched(query):
         yield from _tell(query, response.cache_status, entry, now)
     if not (is_fresh or query.options.offline):
         yield Background(query.key, _refresh(query, entry))
@@ -108,6 +118,10 @@ def _insists_on_server(query: Query) -> str | None:
     return None if CONDITIONS.isdisjoint(query.fields) else causes.CONDITIONAL
 
 
+def _is_watched(query: Query) -> bool:
+    return query.options.listener is not None or is_debugging()
+
+
 def _tell(query: Query, outcome: str, entry: Entry | None, now: float) -> Flow[None]:
     from fetchonce.core.reasons import tell
 
@@ -115,12 +129,10 @@ def _tell(query: Query, outcome: str, entry: Entry | None, now: float) -> Flow[N
 
 
 def _miss(query: Query, entry: Entry | None, now: float) -> Flow[Response]:
-    from fetchonce.core.origin import read, write  # A run of hits never needs them.
-
     request, options = query.request, query.options
     outcome = "miss" if query.is_read and query.cause != causes.NO_STORE else "bypass"
     only_if_cached = query.policy.follows_http and "only-if-cached" in query.directives
-    if (options.offline or only_if_cached or not query.is_read) and causes.are_wanted():
+    if (options.offline or only_if_cached or not query.is_read) and _is_watched(query):
         yield from _tell(query, outcome, entry, now)
     if options.offline:
         what = "is not in the cache" if query.is_read else "is not a request that is cached"
@@ -128,7 +140,7 @@ def _miss(query: Query, entry: Entry | None, now: float) -> Flow[Response]:
     if only_if_cached:  # RFC 9111 §5.2.1.7
         return Response(request.url, options, 504, "Gateway Timeout", Headers(), b"", "miss", now)
     if not query.is_read:
-        return (yield from write(query))
+        return (yield from origin.write(query))
     if query.cookies and (yield from cookies.drop_claimed(query)):
         return (yield from exchange(request, options, query.session, now))
 
@@ -141,9 +153,9 @@ def _miss(query: Query, entry: Entry | None, now: float) -> Flow[Response]:
         entry = (yield from find(query)) or imported
         if entry is not None and (response := (yield from _reuse(query, entry, now))):
             return response
-    if causes.are_wanted():
+    if _is_watched(query):
         yield from _tell(query, outcome, entry, now)
-    response = yield from read(query, _own(query, entry), now)
+    response = yield from origin.read(query, _own(query, entry), now)
     if has_waited and (response.key is None or entry is not None):
         # Waiting brought nothing twice over, so the rest of the queue need not go one by one.
         yield ("write_note", _unshared_note(query), b"1", _UNSHARED_SECONDS, True)
@@ -175,8 +187,6 @@ def _unshared_note(query: Query) -> bytes:
 
 
 def _refresh(query: Query, entry: Entry) -> Flow[None]:
-    from fetchonce.core import origin
-
     if (yield ("try_lease", query.key)) and not (yield from cookies.drop_claimed(query)):
         current = (yield from find(query)) or (yield from find_imported(query))
         if current is not None and current.fetched_at == entry.fetched_at:

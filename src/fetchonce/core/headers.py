@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import lru_cache
 
 
 class Headers(Mapping[str, str]):
@@ -53,7 +51,9 @@ class Headers(Mapping[str, str]):
         return [(name, value) for name, _, value in parts]
 
     def without(self, lowered_names: Collection[str]) -> Headers:
-        return Headers(_lines_named(frozenset(lowered_names)).sub("", self.block))
+        lines = zip(self.block.split("\n"), self._lowered.split("\n"), strict=True)
+        kept = [line for line, low in lines if low.partition(":")[0] not in lowered_names]
+        return Headers("\n".join(kept))
 
     def plus(self, pairs: Iterable[tuple[str, str]]) -> Headers:
         return Headers(self.block + Headers.of(pairs).block)
@@ -81,8 +81,3 @@ class Headers(Mapping[str, str]):
 
     def __repr__(self) -> str:
         return f"Headers({self.multi_items()!r})"
-
-
-@lru_cache(maxsize=64)
-def _lines_named(names: frozenset[str]) -> re.Pattern[str]:
-    return re.compile(rf"\n(?:{'|'.join(map(re.escape, names))}):.*", re.ASCII | re.IGNORECASE)

@@ -65,14 +65,14 @@ def split_cookies(header: str) -> list[tuple[str, str]]:
 
 
 class _Cookie:
-    __slots__ = ("expires", "host_only", "name", "path", "secure", "value")
+    __slots__ = ("expires", "host_only", "http_only", "name", "path", "secure", "value")
 
     def __init__(self, given: SetCookie, url: Url, host_only: bool, now: float) -> None:
         attributes = given.attributes()
         self.name, self.value, self.host_only = given.name, given.value, host_only
         path = attributes.get("path", "")
         self.path = path if path.startswith("/") else url.path.rpartition("/")[0] or "/"
-        self.secure = "secure" in attributes
+        self.secure, self.http_only = "secure" in attributes, "httponly" in attributes
         self.expires = FOREVER
         if re.fullmatch(r"-?[0-9]{1,18}", attributes.get("max-age", "")):
             self.expires = now + int(attributes["max-age"])
@@ -133,8 +133,15 @@ class Jar(Mapping[str, str]):
         cookies.sort(key=lambda cookie: -len(cookie.path))
         return [(cookie.name, cookie.value) for cookie in cookies]
 
+    def http_only(self) -> frozenset[str]:
+        """The names of the cookies that scripts may not read."""
+        return frozenset(cookie.name for cookie in self._all() if cookie.http_only)
+
+    def _all(self) -> list[_Cookie]:
+        return [cookie for group in list(self.by_domain.values()) for cookie in group.values()]
+
     def _values(self) -> dict[str, str]:
-        return {c.name: c.value for group in list(self.by_domain.values()) for c in group.values()}
+        return {cookie.name: cookie.value for cookie in self._all()}
 
     def __getitem__(self, name: str) -> str:
         return self._values()[name]

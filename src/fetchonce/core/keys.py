@@ -2,109 +2,89 @@
 
 from __future__ import annotations
 
-import re
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fetchonce.core import causes
+from fetchonce.core.asked import LEFT_OUT, Credentials, Variant, read_headers
 from fetchonce.core.cookies import Carried, Session, differing_cookie, signs_in
-from fetchonce.core.http_fields import Directives, parse_directives
 from fetchonce.core.messages import Entry
 from fetchonce.core.secrets import is_choice, is_credential, mask_values, may_be_secret
-from fetchonce.core.store import FAMILY_BYTES, KEY_BYTES, PAGE_BYTES, RESOURCE_BYTES
-from fetchonce.core.traits import (
-    HEADER,
-    VISITOR_ID,
-    WEAK_HEADER,
-    Trait,
-    digest,
-    join_traits,
-    short_hash,
-    split_traits,
-)
+from fetchonce.core.store import FAMILY_BYTES, PAGE_BYTES, RESOURCE_BYTES
+from fetchonce.core.traits import HEADER, VISITOR_ID, WEAK_HEADER, digest, split_traits
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from fetchonce.core.headers import Headers
+    from fetchonce.core.http_fields import Directives
     from fetchonce.core.messages import Request
     from fetchonce.core.options import Options
     from fetchonce.core.urls import Url
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY"})
-CONDITIONS = frozenset({"if-none-match", "if-modified-since", "if-match", "if-unmodified-since"})
 
-# They are about the connection, or about how to use the cache, and never about the answer.
-_LEFT_OUT = CONDITIONS | {
-    *("accept-encoding", "connection", "keep-alive", "te", "expect", "priority"),
-    *("content-length", "transfer-encoding", "proxy-authorization", "proxy-connection"),
-    *("cache-control", "pragma", "range", "if-range", "cookie"),
-}
-_WEAK = (
-    r"referer|traceparent|tracestate|baggage|b3|sentry-trace|newrelic|uber-trace-id"
-    r"|x-(b3|datadog|ot|instana)-.*|x-cloud-trace-context|amz-sdk-(invocation-id|request)"
-    r"|(.*-)?(request|correlation|trace|span)-?id"
-)
 _NO_QUERY = bytes(RESOURCE_BYTES - PAGE_BYTES)
-_NO_TRAITS = bytes(KEY_BYTES - FAMILY_BYTES)
+_REST_OF_FAMILY = FAMILY_BYTES - RESOURCE_BYTES
+_NO_FIELDS: Mapping[str, str] = {}
+_NO_CREDENTIALS: frozenset[str] = frozenset()
+_NO_TRAITS = Variant(())
 
 
 class Query:
     """One request, with the options and the session that it is asked under."""
 
-    # Most requests have no headers, query or body, and so set none of these.
-    fields: dict[str, str] = {}  # noqa: RUF012
-    """The request's headers by lower-cased name."""
-    cookies: Carried | None = None
-    credentials: frozenset[str] = frozenset()
-    """The headers and parameters that may be credentials, or the identity in their place."""
-    sure_credentials: frozenset[str] = frozenset()
-    traits = ""
     cause = ""
     """Why the flow passed over the cache or an entry: one of the texts in `causes`."""
+    sure_credentials = _NO_CREDENTIALS
     _has_secret_body = False
-    _trait_list: list[Trait] = []  # noqa: RUF012
 
     def __init__(self, request: Request, options: Options, session: Session) -> None:
         self.request = request
         self.options = options
         self.session = session
+        self.fields = _NO_FIELDS
+        """The request's headers by lower-cased name."""
+        self.cookies: Carried | None = None
+        self.credentials = _NO_CREDENTIALS
+        """The headers and parameters that may be credentials, or the identity in their place."""
         url, method = request.url, request.method
-        self.policy = options.ttl.for_url(url)
-        self.mix = session.mix(url)
+        self.policy = policy = options.ttl.for_url(url)
+        self.mix = mix = session.mix(url) if session.writes else ""
         reads_posts = options.cache_post or options.key is not None
         self.is_read = method in ("GET", "HEAD") or (reads_posts and method in ("POST", "QUERY"))
 
-        self.resource = digest(url.page)[:PAGE_BYTES] + _NO_QUERY
-        family = f"{method}\n{url.href}\n{self.mix}"
         if url.query or options.secrets:
             self.resource, href, secret = resource_of(url, options)
-            family = f"{method}\n{href}\n{self.mix}"
-            self._add_credentials(secret)
+            if secret:
+                self._add_credentials(Credentials(secret))
+        else:
+            self.resource, href = digest(url.page)[:PAGE_BYTES] + _NO_QUERY, url.href
+        family = f"{method}\n{href}\n{mix}"
         if options.key is not None:
             self.resource = digest(f"key {options.key}")[:RESOURCE_BYTES]
-            family = f"key\n{options.key!a}\n{self.mix}"
+            family = f"key\n{options.key!a}\n{mix}"
         if options.render:  # Scripts see the fragment.
             family += f"\nrender {options.rendering} #{url.fragment}"
         if options.identity:
             self.credentials |= {f"identity {options.identity}"}
         if url.userinfo:
-            self._add_credentials([("authorization", url.userinfo)])
+            self._add_credentials(Credentials([("authorization", url.userinfo)]))
         if (options.cert or options.verify is False) and url.secure:
             family += "\nunverified" if options.verify is False else ""
             if options.cert:
-                self._add_credentials([("secret", options.cert.fingerprint)])
+                self._add_credentials(Credentials([("secret", options.cert.fingerprint)]))
 
-        asked: Directives = {}
-        variant = _NO_TRAITS
-        if request.headers:
-            asked, variant = self._read_headers()
-        self.directives = self.policy.directives(asked)
+        asked, variant = self._read_headers() if request.headers else (_NO_FIELDS, _NO_TRAITS)
+        self._variant, self.traits = variant, variant.text
+        self.directives = policy.directives(asked)
         if request.body != b"" and self.is_read:
             family += self._read_body()
-        if self.is_read and (self.cookies or reads_posts) and signs_in(self):
+        if (self.cookies or reads_posts) and self.is_read and signs_in(self):
             self.is_read, self.cause = False, causes.SIGNS_IN
+        self.may_be_served = self.is_read and ("no-store" not in self.directives or options.offline)
         if self.credentials:
             family += "\n" + ascii(sorted(self.credentials))
-        self.key = self.resource + digest(family)[: FAMILY_BYTES - RESOURCE_BYTES] + variant
+        self.key = self.resource + digest(family)[:_REST_OF_FAMILY] + variant.key
 
     @property
     def has_authorization(self) -> bool:
@@ -114,49 +94,30 @@ class Query:
     def has_credentials(self) -> bool:
         return bool(self.credentials) or self.cookies is not None
 
-    def _add_credentials(self, named: list[tuple[str, str]]) -> None:
-        suspect: list[str] = []
-        sure: list[str] = []
-        for name, value in named:
-            (sure if is_credential(name) else suspect).append(f"{name} {value}")
-        if suspect:
-            self.credentials = self.credentials.union(suspect)
-        if sure and not self.options.identity:
-            self.credentials = self.credentials.union(sure)
-            self.sure_credentials = self.sure_credentials.union(sure)
+    def _add_credentials(self, added: Credentials) -> None:
+        self.credentials |= added.suspect
+        if not self.options.identity:
+            self.credentials |= added.sure
+            self.sure_credentials |= added.sure
 
-    def _read_headers(self) -> tuple[Directives, bytes]:
-        fields: dict[str, str] = {}
-        for name, value in self.request.headers:
-            name = name.lower()
-            joint = "; " if name == "cookie" else ", "
-            fields[name] = fields[name] + joint + value if name in fields else value
-        self.fields = fields
-        options, traits = self.options, []
-        for name, value in fields.items():
-            if name in _LEFT_OUT or (options.ignore is not None and options.ignore(name)):
-                continue
-            if may_be_secret(name):
-                self._add_credentials([(name, value)])
-            elif options.secrets and (masked := mask_values(value, options.secrets)) != value:
-                self._add_credentials([(name, masked), ("secret", value)])
-            elif name == "host":  # It names another site, so it counts whatever `Vary` says.
-                self._add_credentials([(name, value)] if value != self.request.url.host else [])
-            elif (name != "content-type" or self.request.body == b"") and (
-                trait := _header_trait(name, value, self.policy.follows_http)
-            ):
-                traits.append(trait)
-        if fields.get("cookie") and not (options.ignore is not None and options.ignore("cookie")):
-            self.cookies = Carried(self, fields["cookie"])
-            traits += self.cookies.traits
-        traits = sorted(traits) if options.key is None else []
-        self._trait_list, self.traits = traits, join_traits(traits)
-
-        asked = fields.get("cache-control")
-        if asked is None and "no-cache" in fields.get("pragma", "").lower():
-            asked = "no-cache"  # RFC 9111 §5.4
-        counted = [trait for trait in traits if trait[0] not in (WEAK_HEADER, VISITOR_ID)]
-        return parse_directives(asked or ""), _variant(counted)
+    def _read_headers(self) -> tuple[Directives, Variant]:
+        request, options, ignore = self.request, self.options, self.options.ignore
+        asked = read_headers(
+            tuple(request.headers),
+            request.body != b"",
+            self.policy.follows_http,
+            ignore,
+            options.secrets,
+        )
+        self.fields, variant = asked.fields, asked.variant
+        if asked.credentials is not None:
+            self._add_credentials(asked.credentials)
+            if "host" in self.fields:
+                self.credentials -= {f"host {request.url.host}"}
+        if self.fields.get("cookie") and not (ignore is not None and ignore("cookie")):
+            self.cookies = Carried(self, self.fields["cookie"])
+            variant = Variant(variant.traits + self.cookies.traits)
+        return asked.directives, variant if options.key is None else _NO_TRAITS
 
     def _read_body(self) -> str:
         from fetchonce.core.payload import canonical_body
@@ -182,8 +143,7 @@ class Query:
     @property
     def strict_key(self) -> bytes:
         """The key for a page that depends on `Referer` or on a visitor id."""
-        traits = [t for t in self._trait_list if t[0] != WEAK_HEADER or t[2] == "referer"]
-        return self.key[:FAMILY_BYTES] + _variant(traits)
+        return self.key[:FAMILY_BYTES] + self._variant.strict_key
 
     def key_for(self, headers: Headers, flags: int) -> bytes:
         """The key under which a response to this request is stored."""
@@ -191,7 +151,7 @@ class Query:
             return self.key
         vary = headers.members("vary")
         by_cookie = "cookie" in vary or flags & Entry.HAS_LOGIN
-        for kind, _, name in self._trait_list:
+        for kind, _, name in self._variant.traits:
             if by_cookie if kind == VISITOR_ID else kind == WEAK_HEADER and name in vary:
                 return self.strict_key
         return self.key
@@ -227,7 +187,7 @@ class Query:
             or self._has_secret_body
             or bool(self.mix)
             or any(not credential.startswith("host ") for credential in self.credentials)
-            or any(may_be_secret(name) for name in names if name not in _LEFT_OUT)
+            or any(may_be_secret(name) for name in names if name not in LEFT_OUT)
         )
 
     @property
@@ -242,7 +202,7 @@ class Query:
             return None
         stored, vary = split_traits(entry.traits), entry.headers.members("vary")
         follows_http, ignore = self.policy.follows_http, self.options.ignore
-        for kind, _, name in stored.symmetric_difference(self._trait_list):
+        for kind, _, name in stored.symmetric_difference(self._variant.traits):
             if kind == HEADER:
                 counts = name in vary or not follows_http
             else:
@@ -275,18 +235,3 @@ def resource_of(url: Url, options: Options) -> tuple[bytes, str, list[tuple[str,
         href = masked if options.identity else href
     query_hash = digest(query)[: len(_NO_QUERY)] if query else _NO_QUERY
     return digest(page)[:PAGE_BYTES] + query_hash, href, secret
-
-
-def _variant(traits: list[Trait]) -> bytes:
-    return digest(join_traits(traits))[: len(_NO_TRAITS)] if traits else _NO_TRAITS
-
-
-@lru_cache(maxsize=1024)
-def _header_trait(name: str, value: str, follows_http: bool) -> Trait | None:
-    if name == "accept" and value == "*/*":
-        return None  # RFC 9110 §12.5.1: the same as no header.
-    if name in ("accept-language", "accept-charset"):  # RFC 9111 §4.1
-        value = value.lower().replace(" ", "")
-    elif follows_http and '"' not in value:  # The same section. In quotes, a comma is text.
-        value = ",".join(member.strip(" \t") for member in value.split(","))
-    return WEAK_HEADER if re.fullmatch(_WEAK, name) else HEADER, short_hash(value), name

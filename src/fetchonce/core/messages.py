@@ -18,7 +18,7 @@ REDIRECTS = frozenset({301, 302, 303, 307, 308})
 class Request:
     """One hop. `headers` are those that the caller or the jar set, not a library's defaults."""
 
-    __slots__ = ("body", "headers", "holds_file", "method", "url")
+    __slots__ = ("body", "headers", "holds_file", "http_only", "method", "url")
 
     def __init__(
         self,
@@ -27,6 +27,7 @@ class Request:
         headers: Pairs = (),
         body: bytes | None = b"",
         holds_file: Callable[[bytes], bool] | None = None,
+        http_only: frozenset[str] = frozenset(),
     ) -> None:
         self.method = method
         self.url = url
@@ -35,9 +36,11 @@ class Request:
         """None for an upload from a stream, which can be neither keyed nor sent again."""
         self.holds_file = holds_file
         """A download's test of a stored receipt: whether that file is still as it was left."""
+        self.http_only = http_only
+        """The names of its cookies that a rendered page's scripts may not read."""
 
     def with_headers(self, headers: Pairs) -> Request:
-        return Request(self.method, self.url, headers, self.body, self.holds_file)
+        return Request(self.method, self.url, headers, self.body, self.holds_file, self.http_only)
 
 
 class Reply:

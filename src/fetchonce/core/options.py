@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from fetchonce.core.certificates import Certificate
     from fetchonce.core.http_rules import HttpRules
+    from fetchonce.core.reasons import Decision
     from fetchonce.core.response import Response
     from fetchonce.core.store import Store
     from fetchonce.core.urls import Url
@@ -67,7 +68,7 @@ class Gate(NamedTuple):
 
 
 class Options:
-    """A checked set of options. The class holds the defaults, and an instance what was given."""
+    """A checked set of options, with their defaults."""
 
     cache: str | Store | None = None
     ttl: Policy | TtlByUrl = DEFAULT_TTL
@@ -102,24 +103,25 @@ class Options:
     """No option: a name that stands for the method, URL, body and headers in the key."""
     gate: Gate | None = None
     """No option: a crawl holds the browser to robots.txt with it."""
+    listener: Callable[[Decision], object] | None = None
+    """No option: who gets the flow's decisions in place of the debug log."""
+    given: frozenset[str] = frozenset()
+    """No option: the names of those that were given."""
 
-    def overridden(self, given: Mapping[str, object]) -> Options:
-        """A copy of these options, with `given` checked and put over them."""
-        options = Options()
-        values = vars(options)
-        values.update(vars(self))
+    def __init__(self, values: Mapping[str, object] | None = None) -> None:
+        # An instance holds the defaults too, since Python is slow to find them in the class.
+        vars(self).update(values or _DEFAULTS)
+
+    def overridden(self, given: Mapping[str, object], *, parsed: bool = False) -> Options:
+        """A copy of these options, with `given` put over them, and checked unless `parsed`."""
+        options = Options(vars(self))
         for name, value in given.items():
-            if value is None and name in _PARSERS and name != "timeout":
-                if name not in _INHERITED_BY_NONE:
-                    values.pop(name, None)
-            else:
-                values[name] = parse_option(name, value)
-        return options
-
-    def under(self, other: Options) -> Options:
-        """A copy of these options, with those that were given to `other` put over them."""
-        options = Options()
-        vars(options).update(vars(self) | vars(other))
+            if value is not None or name not in _PARSERS or name == "timeout":
+                setattr(options, name, value if parsed else parse_option(name, value))
+                options.given |= {name}
+            elif name not in _INHERITED_BY_NONE:
+                setattr(options, name, _DEFAULTS[name])
+                options.given -= {name}
         return options
 
     @property
@@ -133,12 +135,19 @@ class Options:
         return f"{way} {fingerprint(self.adblock)}"
 
     def is_given(self, name: str) -> bool:
-        return name in vars(self)
+        return name in self.given
 
     def shown(self, url: Url) -> str:
         """A URL as it may be stored, logged or put in an error."""
         masked = url.masked(self.ignore)
         return mask_values(masked, self.secrets) if self.secrets else masked
+
+
+_DEFAULTS = {
+    name: value
+    for name, value in vars(Options).items()
+    if not (name.startswith("_") or callable(value) or isinstance(value, property))
+}
 
 
 def parse_option(name: str, value: object, spelled: str | None = None) -> object:

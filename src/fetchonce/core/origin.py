@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from fetchonce.core import cookies, redirects
+from fetchonce.core.asked import CONDITIONS
 from fetchonce.core.entries import new_entry, refreshed_entry, stored_response, validators
 from fetchonce.core.errors import NetworkError
 from fetchonce.core.http_fields import parse_directives
-from fetchonce.core.keys import CONDITIONS, SAFE_METHODS, Query, resource_of
+from fetchonce.core.keys import SAFE_METHODS, Query, resource_of
 from fetchonce.core.lookup import admit, follow_trail, hand_over, is_rejected
 from fetchonce.core.messages import REDIRECTS, CacheStatus, Entry, Reply, Request
 from fetchonce.core.response import Response, StreamingResponse

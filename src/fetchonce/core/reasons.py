@@ -53,7 +53,7 @@ def tell(query: Query, outcome: str, entry: Entry | None, now: float) -> Flow[No
     if options.offline and outcome in ("miss", "bypass"):
         outcome, reason = "miss", f"{reason}; offline, so the fetch fails"
     decision = Decision(request.method, options.shown(request.url), outcome, printable(reason))
-    (causes.LISTENER.get() or _log)(decision)
+    (options.listener or _log)(decision)
 
 
 def _log(decision: Decision) -> None:
@@ -104,7 +104,8 @@ def _absent(query: Query) -> Flow[str]:
     """No entry matched. Say how the nearest one differs."""
     siblings: list[Entry] = (yield ("variants", query.key)) or []
     for name in filter(None, map(query.difference, siblings)):
-        return f"stored with another {name if name.startswith('cookie ') else name.title()}"
+        shown = name if name.startswith("cookie ") else name.title()
+        return f"stored with another {shown}" if query.fields else f"stored with {shown} set"
     if not hasattr(query.options.cache, "neighbours"):
         return "no stored entry matches"
     for prefix in (query.key[:RESOURCE_BYTES], query.key[:PAGE_BYTES]):

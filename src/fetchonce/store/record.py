@@ -16,7 +16,7 @@ FORMAT = 1
 
 # Checksum, key, status, flags, whether the body is compressed, time, latency, length of the text.
 _HEAD = struct.Struct("<8s32sHH?dfI")
-_CHECKSUM_BYTES = 8
+_HEAD_BYTES, _CHECKSUM_BYTES = _HEAD.size, 8
 _KEY = slice(_CHECKSUM_BYTES, _CHECKSUM_BYTES + KEY_BYTES)
 # Level 3 saves a twentieth more on pages, and takes a third longer.
 _LEVEL = 1
@@ -107,10 +107,10 @@ def unpack(record: bytes, key: bytes, expired: bool = False) -> Entry:
         )
     except (struct.error, TypeError):
         raise DamagedEntry("an entry was damaged") from None
-    if own_key != key or checksum != xxh3_64_digest(memoryview(record)[_CHECKSUM_BYTES:]):
+    if own_key != key or checksum != xxh3_64_digest(record[_CHECKSUM_BYTES:]):
         raise DamagedEntry("an entry was damaged")
-    end = _HEAD.size + length
-    method, url, traits, reason, block = record[_HEAD.size : end].decode().split("\0", 4)
+    end = _HEAD_BYTES + length
+    method, url, traits, reason, block = record[_HEAD_BYTES:end].decode().split("\0", 4)
     return (_CompressedEntry if is_compressed else Entry)(
         key,
         method,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import time
+from collections import defaultdict
 from contextlib import suppress
 from sqlite3 import Connection
 from typing import TYPE_CHECKING
@@ -30,8 +31,9 @@ if TYPE_CHECKING:
 
 _MAX_UNSAVED_USES = 50_000
 _SAVE_USES_EVERY = 10.0
-_REMOVAL_CHECK_SECONDS, _AT_ONCE = 0.01, 0.0001
-_LOAD = "SELECT id, expired, record FROM entries WHERE key = ?"
+_TEND_EVERY, _AT_ONCE = 0.01, 0.0001
+# Each column costs sqlite3 a fortieth of a hit, so the id's sign says whether it has expired.
+_LOAD = "SELECT iif(expired, -id, id), record FROM entries WHERE key = ?"
 _NOTE_USE = (
     "UPDATE ledger SET used_at = max(used_at, ?), keep = max(keep, ?)"
     " WHERE id = ? AND (used_at < ? OR keep < ?)"
@@ -50,9 +52,10 @@ class SQLiteStore:
         self.location = folder
         self.database = Database(folder)
         self._collector = Collector(self.database)
-        self._uses: dict[int, tuple[float, float, int]] = {}
+        self._uses: defaultdict[float, dict[int, float]] = defaultdict(dict)
+        """By how long the caller keeps it, the last use of each row."""
         self._save_uses_at = 0.0
-        self._loaded_at = self._seen_until = 0.0
+        self._busy_at = self._tended_until = 0.0
         _all.add(self)
 
     @property
@@ -63,25 +66,33 @@ class SQLiteStore:
 
     def load(self, key: bytes, keep: float) -> Entry | None:
         now = time.time()
-        # A `stat` costs a tenth of a hit, so hits that follow each other at once share one.
-        if not self._loaded_at <= now < self._seen_until or now > self._loaded_at + _AT_ONCE:
-            self._seen_until = now + _REMOVAL_CHECK_SECONDS
-            self.database.notice_removal()
-        self._loaded_at = now
+        # A `stat` costs a tenth of a hit, so calls that follow each other at once share one.
+        if not self._busy_at <= now < self._tended_until or now > self._busy_at + _AT_ONCE:
+            self._tend(now)
+        self._busy_at = now
         # sqlite3 looks for an adapter for `bytes`, and binds a `bytearray` directly.
         rows = self.database.read(_LOAD, (bytearray(key),))
         if not rows:
             return None
-        row_id, expired, record = rows[0]
-        entry = self._unpack(record, key, expired)
-        uses = self._uses
-        if not uses:
-            self._save_uses_at = now + _SAVE_USES_EVERY
-        earlier = uses.get(row_id)
-        uses[row_id] = (now, keep if earlier is None or keep > earlier[1] else earlier[1], row_id)
-        if now > self._save_uses_at or len(uses) > _MAX_UNSAVED_USES:
-            self.save_uses()
+        signed_id, record = rows[0]
+        try:
+            entry = unpack(record, key, signed_id < 0)
+        except DamagedEntry:
+            self.delete(key)
+            raise
+        self._uses[keep][signed_id] = now
         return entry
+
+    def _tend(self, now: float) -> None:
+        self._tended_until = now + _TEND_EVERY
+        self.database.notice_removal()
+        if not self._uses:
+            self._save_uses_at = now + _SAVE_USES_EVERY
+        elif (
+            now > self._save_uses_at
+            or sum(map(len, self._uses.copy().values())) > _MAX_UNSAVED_USES
+        ):
+            self.save_uses()
 
     def variants(self, key: bytes) -> list[Entry]:
         rows = self.database.read(
@@ -133,6 +144,7 @@ class SQLiteStore:
                 put(connection, entry, record, earlier, expired, keep, now)
 
         self.database.write(write)
+        self._busy_at = time.time()  # The write has looked for the file too.
         if self._collector.is_due(size, now):
             self._collect(now)
         if too_large:
@@ -220,12 +232,16 @@ class SQLiteStore:
 
     def save_uses(self) -> None:
         """Write the uses that were noted in memory. Failing to costs a hit nothing."""
-        uses, self._uses = self._uses, {}
+        by_keep, self._uses = self._uses, defaultdict(dict)
+        uses = sorted(
+            (abs(signed_id), keep, used_at)
+            for keep, times in by_keep.copy().items()
+            for signed_id, used_at in times.copy().items()
+        )
         if uses and os.path.exists(self.database.path):  # A deleted cache stays deleted.
-            ids = sorted(uses.copy())
             # In a large ledger each use rewrites a page of its own, so an hour is exact enough.
-            slack = HOUR if ids[-1] > _LARGE_LEDGER else 0.0
-            rows = [(*use, use[0] - slack, use[1]) for use in map(uses.__getitem__, ids)]
+            slack = HOUR if uses[-1][0] > _LARGE_LEDGER else 0.0
+            rows = [(at, keep, row_id, at - slack, keep) for row_id, keep, at in uses]
             with suppress(Error):
                 self.database.write(lambda db: db.executemany(_NOTE_USE, rows))
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fetchonce.core import causes
 from fetchonce.core.browse import browse
 from fetchonce.core.errors import NotCached
 from fetchonce.core.messages import Request
@@ -48,17 +47,14 @@ def explain(
         request = Request(request.method, request.url, request.headers, request.body, holds)
     _ = visitor.id  # The copy must pass for the same jar.
     decisions: list[Decision] = []
-    listening = causes.LISTENER.set(decisions.append)
-    try:
-        with closing(browse(request, options, deepcopy(visitor), time.time())) as flow:
-            step = next(flow)
-            while not decisions or decisions[-1].outcome in ("hit", "stale"):
-                result = _pretend(store, step) if type(step) is tuple else None
-                step = flow.send(time.time() if step is CLOCK else result)
-    except (StopIteration, NotCached):
-        pass
-    finally:
-        causes.LISTENER.reset(listening)
+    options = options.overridden({})
+    options.listener = decisions.append
+    flow = browse(request, options, deepcopy(visitor), time.time())
+    with closing(flow), suppress(StopIteration, NotCached):
+        step = next(flow)
+        while not decisions or decisions[-1].outcome in ("hit", "stale"):
+            result = _pretend(store, step) if type(step) is tuple else None
+            step = flow.send(time.time() if step is CLOCK else result)
     return Explanation(decisions[-1].outcome, decisions[-1].reason, decisions)
 
 

@@ -8,9 +8,9 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from fetchonce.core.asked import CONDITIONS
 from fetchonce.core.errors import BodyTooLarge
 from fetchonce.core.headers import Headers
-from fetchonce.core.keys import CONDITIONS
 from fetchonce.core.messages import REDIRECTS, Reply, Request
 from fetchonce.core.redirects import keeps_credentials, named_url_if_valid
 from fetchonce.core.steps import Send

@@ -8,9 +8,9 @@ from concurrent.futures import wait
 from typing import TYPE_CHECKING
 
 from fetchonce import log
+from fetchonce.core.asked import CONDITIONS
 from fetchonce.core.decoding import too_large
 from fetchonce.core.errors import BodyTooLarge, NetworkError
-from fetchonce.core.keys import CONDITIONS
 from fetchonce.core.messages import Request
 from fetchonce.core.redirects import named_url_if_valid
 from fetchonce.core.steps import Send
