@@ -19,6 +19,8 @@ class Row:
     """How many times better than the best peer it should be."""
     at_most: float | None = None
     note: str = ""
+    floor: float | None = None
+    """The same job in the same run with none of fetchonce's code, only the libraries it needs."""
 
     @property
     def ratio(self):
@@ -27,8 +29,11 @@ class Row:
     @property
     def verdict(self):
         if self.target is not None:
-            is_met = self.ratio is not None and self.ratio >= self.target
-            return f"{self.target:.3g}×: {'met' if is_met else 'MISSED'}"
+            if self.ratio is not None and self.ratio >= self.target:
+                return f"{self.target:.3g}×: met"
+            allowed = self.floor and min(self.peers.values()) / self.floor
+            bound = f"; the floor gives {allowed:.2f}×" if allowed else ""
+            return f"{self.target:.3g}×: MISSED{bound}"
         if self.at_most is not None:
             return f"≤ {_figure(self.at_most)}: {'met' if self.ours <= self.at_most else 'MISSED'}"
         return ""
@@ -49,7 +54,7 @@ def table(rows):
                 "; ".join(f"{name} {_figure(value)}" for name, value in peers),
                 "" if row.ratio is None else f"{row.ratio:.2f}×",
                 row.verdict,
-                row.note,
+                "; ".join(filter(None, [row.floor and f"Floor {_figure(row.floor)}", row.note])),
             ]
         )
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
