@@ -2,11 +2,11 @@
 
 import json
 import random
-import shutil
 import threading
 import time
 from bisect import bisect_left
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from benchmarks import lab
@@ -42,6 +42,41 @@ for team in teams:
     save(f"/teams/{team}/swaps/", f"team_{team}_swaps.json")
     for number in rounds:
         save(f"/teams/{team}/rounds/{number}/lineup/", f"team_{team}_lineup_{number}.json")
+"""
+
+CHAIN_LOOP = """
+import os, sys, requests
+from urllib.parse import urljoin
+url, session, page = sys.argv[1], requests.Session(), 0
+os.makedirs("data", exist_ok=True)
+while url:
+    response = session.get(url)
+    response.raise_for_status()
+    with open(f"data/{page}.json", "wb") as file:
+        file.write(response.content)
+    link, page = response.json()["next"], page + 1
+    url = link and urljoin(url, link)
+"""
+
+# The least that the job takes with libcurl, a copy in SQLite, and files that are whole or absent.
+CHAIN_FLOOR = """
+import json, os, sqlite3, sys, pycurl, zstandard
+from urllib.parse import urljoin
+url, curl, page, packer = sys.argv[1], pycurl.Curl(), 0, zstandard.ZstdCompressor()
+os.makedirs("data", exist_ok=True)
+cache = sqlite3.connect("cache.db", isolation_level=None)
+cache.executescript(
+    "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; CREATE TABLE pages (url UNIQUE, body)"
+)
+while url:
+    curl.setopt(pycurl.URL, url)
+    body = curl.perform_rb()
+    cache.execute("INSERT INTO pages VALUES (?, ?)", (url, packer.compress(body)))
+    with open("data/part", "wb") as file:
+        file.write(body)
+    os.replace("data/part", f"data/{page}.json")
+    link, page = json.loads(body)["next"], page + 1
+    url = link and urljoin(url, link)
 """
 
 # It is timed to the end of extraction, when the data is on disk, and so is spared normalising and
@@ -97,14 +132,9 @@ def league_config(site):
     ]
 
 
-@contextmanager
-def league_api(folder, requests):
-    """A site on which the league's job makes this many requests. Most answers have about 2 KB."""
-    root, choose = folder / "site", random.Random(1)
-    root.mkdir()
-    per_page = requests // PER_TEAM // PAGES - 1
-    riders = requests - 1 - ROUNDS - PAGES - per_page * PAGES * PER_TEAM
-    rows = [
+def some_rows(choose):
+    """About 2 KB of JSON."""
+    return [
         {
             "id": choose.randrange(10**9),
             "name": choose.randbytes(12).hex(),
@@ -112,8 +142,17 @@ def league_api(folder, requests):
         }
         for _ in range(24)
     ]
+
+
+@contextmanager
+def league_api(folder, requests):
+    """A site on which the league's job makes this many requests. Most answers have about 2 KB."""
+    root, choose = folder / "site", random.Random(1)
+    root.mkdir()
+    per_page = requests // PER_TEAM // PAGES - 1
+    riders = requests - 1 - ROUNDS - PAGES - per_page * PAGES * PER_TEAM
     documents = {
-        "any": {"rows": rows},
+        "any": {"rows": some_rows(choose)},
         "season": {
             "rounds": [{"number": number} for number in range(1, ROUNDS + 1)],
             "riders": [{"id": number} for number in range(riders)],
@@ -146,6 +185,11 @@ def files_in(folder):
     return {path.name: path.read_bytes() for path in (folder / "data").iterdir()}
 
 
+def compared(name, mine, peer, theirs, target, note=""):
+    cpu = f"CPU {mine.cpu_seconds:.1f} s against {theirs.cpu_seconds:.1f} s"
+    return Row(name, "s", mine.seconds, {peer: theirs.seconds}, target, note=f"{note}{cpu}")
+
+
 def league(folder, quick):
     count = 2_000 if quick else 20_000
     ours, loop, dlt = (folder / name for name in ("ours", "loop", "dlt"))
@@ -167,36 +211,68 @@ def league(folder, quick):
         )
     assert files_in(ours) == files_in(loop)
 
-    def row(name, mine, peer, theirs, target, note=""):
-        cpu = f"CPU {mine.cpu_seconds:.1f} s against {theirs.cpu_seconds:.1f} s"
-        return Row(name, "s", mine.seconds, {peer: theirs.seconds}, target, note=f"{note}{cpu}")
-
     name = f"Pipeline of {count:,} requests"
     return [
-        row(name, first, "dlt rest_api", by_dlt, 5, "dlt's extract step only; "),
-        row(name, first, "requests loop", by_loop, 2, "the same files; "),
-        row("The same, run again", again, "first run", first, 4, "no request; "),
+        compared(name, first, "dlt rest_api", by_dlt, 5, "dlt's extract step only; "),
+        compared(name, first, "requests loop", by_loop, 2, "the same files; "),
+        compared("The same, run again", again, "first run", first, 4, "no request; "),
     ]
 
 
-def fan_out(folder, quick):
-    """Every combination is planned, named and looked for on disk, and some are downloaded too."""
-    planned, downloaded = (100, 30) if quick else (1000, 300)
+def chain(folder, quick):
+    """Each page names the next, so no two requests can overlap."""
+    count, choose = 500 if quick else 5_000, random.Random(1)
+    root, ours, loop, floor = (folder / name for name in ("site", "ours", "loop", "floor"))
+    for one in (root, loop, floor):
+        one.mkdir()
+    for page in range(count):
+        link = f"/{page + 1}.json" if page + 1 < count else None
+        (root / f"{page}.json").write_text(json.dumps({"rows": some_rows(choose), "next": link}))
+    with lab.nginx(root) as site:
+        item = {"uri": site.url + "/0.json", "output": "{page}.json", "next": "$.next"}
+        mine = run_pipeline(ours, [item])
+        theirs = lab.run_python("-c", CHAIN_LOOP, item["uri"], cwd=loop)
+        least = lab.run_python("-c", CHAIN_FLOOR, item["uri"], cwd=floor)
+        assert site.requests == 3 * count
+    assert files_in(ours) == files_in(loop) == files_in(floor)
+    note = "the floor is bare libcurl, an SQLite commit and a rename for each page; "
+    row = compared(f"One chain of {count:,} pages", mine, "requests loop", theirs, None, note)
+    return [replace(row, floor=least.seconds)]
+
+
+def ten_times(folder, quick):
+    """The league's job and its second run, at the usual size and at ten times that."""
+    usual, runs = 2_000 if quick else 20_000, []
+    for count in (usual, 10 * usual):
+        place = folder / str(count)
+        place.mkdir()
+        with league_api(place, count) as site:
+            runs.append([run_pipeline(place / "job", league_config(site.url)) for _ in range(2)])
+            assert site.requests == count
     rows = []
-    with league_api(folder, 2_000) as site:
-        for side, flags in ((planned, ["--dry-run"]), (downloaded, [])):
-            values = [{"name": name, "values": list(range(side))} for name in "ab"]
-            items = [
-                {"uri": site.url + "/season/", "addToCollection": values},
-                {"uri": site.url + "/{a}/{b}", "output": "{a}/{b}.json"},
-            ]
-            finished = run_pipeline(folder / "job", items, *flags)
-            assert f"{side**2 + 1:,} " in finished.output, finished.output
-            name = f"Memory, {side**2:,} combinations {'planned' if flags else 'downloaded'}"
-            note = f"{finished.seconds:.0f} s; the largest process"
-            rows.append(Row(name, "MB", finished.peak_megabytes, at_most=200, note=note))
-            shutil.rmtree(folder / "job")
+    for name, small, large in zip(("Pipeline", "Second run"), *runs, strict=True):
+        note = (
+            f"{large.seconds:.1f} s and {large.peak_megabytes:.0f} MB, "
+            f"against {small.seconds:.1f} s and {small.peak_megabytes:.0f} MB"
+        )
+        name = f"{name} of {10 * usual:,}: CPU for each file, over that at {usual:,}"
+        rows.append(Row(name, "×", large.cpu_seconds / small.cpu_seconds / 10, note=note))
     return rows
+
+
+def fan_out(folder, quick):
+    """Every combination is planned, named and looked for on disk."""
+    side = 100 if quick else 1000
+    values = [{"name": name, "values": list(range(side))} for name in "ab"]
+    with league_api(folder, 2_000) as site:
+        items = [
+            {"uri": site.url + "/season/", "addToCollection": values},
+            {"uri": site.url + "/{a}/{b}", "output": "{a}/{b}.json"},
+        ]
+        finished = run_pipeline(folder / "job", items, "--dry-run")
+    assert f"{side**2 + 1:,} " in finished.output, finished.output
+    name, note = f"Memory, {side**2:,} combinations planned", f"{finished.seconds:.0f} s"
+    return [Row(name, "MB", finished.peak_megabytes, at_most=200, note=note)]
 
 
 class _TimingHandler(BaseHTTPRequestHandler):
@@ -226,4 +302,4 @@ def rate(folder, quick):
     ]
 
 
-MEASUREMENTS = [league, fan_out, rate]
+MEASUREMENTS = [league, chain, ten_times, fan_out, rate]

@@ -8,10 +8,16 @@ import requests_cache
 
 import fetchonce
 from benchmarks import lab
+from benchmarks.report import Row
 from benchmarks.suites.core import OURS, checker, row, sample
 from benchmarks.timing import microseconds_per_call
 
 PEER = "requests-cache"
+PEER_GET = """
+import sys, redis, requests_cache
+backend = requests_cache.RedisCache(connection=redis.Redis.from_url(sys.argv[2]))
+print(requests_cache.CachedSession(backend=backend).get(sys.argv[1]).text)
+"""
 
 
 def _used_memory(server):
@@ -64,4 +70,21 @@ def pages(folder, quick):
     return _compare("pages", folder, quick, 2)
 
 
-MEASUREMENTS = [small, pages]
+def new_process(folder, quick):
+    """A whole command, of which importing redis-py is the most."""
+    (folder / "page.json").write_text("{}")
+    with lab.nginx(folder) as site, lab.redis_server(folder) as cache:
+        url = site.url + "/page.json"
+        lines = [
+            ("-m", "fetchonce", "get", url, "--cache", cache),
+            ("-c", PEER_GET, url, cache),
+            ("-c", "import redis, sys; redis.Redis.from_url(sys.argv[1]).get('a')", cache),
+        ]
+        rounds = [[lab.run_python(*line).seconds for line in lines] for _ in range(7)]
+        assert site.requests == 2, "a hit reached the server"
+    ours, theirs, floor = (1000 * min(seconds) for seconds in zip(*rounds[1:], strict=True))
+    name, note = "A hit on Redis in a new process", "the floor imports redis-py and sends one GET"
+    return [Row(name, "ms", ours, {PEER: theirs}, floor=floor, note=note)]
+
+
+MEASUREMENTS = [small, pages, new_process]
