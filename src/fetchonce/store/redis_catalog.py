@@ -14,7 +14,7 @@ from fetchonce.store.redis import unpack_value
 from fetchonce.store.redis_scripts import AT_ONCE
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Collection, Iterator, Sequence
 
     from fetchonce.core.catalog import Filter
     from fetchonce.core.messages import Entry
@@ -49,8 +49,11 @@ class RedisCatalog:
 
     def rows(self, narrowing: Filter) -> Iterator[Row]:
         earliest, latest = narrowing.fetched
+        host, url = narrowing.host_part.encode(), narrowing.url_part.encode("utf-8", "replace")
         for page in self._pages("ZREVRANGEBYSCORE", layout.FETCHED, latest, earliest):
-            yield from (line.row for line in self._lines(list(page)).values())
+            for entry_id, line in zip(page, self._ledger(page), strict=True):
+                if line and host in line and url in line:
+                    yield _Line.parse(entry_id, line).row
 
     def under(self, prefix: bytes, limit: int) -> list[Row]:
         bounds = f"[{prefix.hex()}", f"({prefix.hex()}g"
@@ -144,8 +147,11 @@ class RedisCatalog:
         return dict(zip(reply[::2], map(float, reply[1::2]), strict=True))
 
     def _lines(self, ids: list[bytes]) -> dict[bytes, _Line]:
-        lines = self._link.call("HMGET", layout.LEDGER, *ids) if ids else []
-        return {id_: _Line.parse(id_, line) for id_, line in zip(ids, lines, strict=True) if line}
+        lines = zip(ids, self._ledger(ids), strict=True)
+        return {id_: _Line.parse(id_, line) for id_, line in lines if line}
+
+    def _ledger(self, ids: Collection[bytes]) -> list[bytes | None]:
+        return self._link.call("HMGET", layout.LEDGER, *ids) if ids else []
 
     def _values(self, prefix: str, keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes | None]]:
         for start in range(0, len(keys), _BODIES_AT_ONCE):
