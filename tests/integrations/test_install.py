@@ -1,5 +1,6 @@
 """`install()`, and the hosts that it leaves alone, which no test connects to."""
 
+import httpcore
 import httpx
 import pytest
 import requests
@@ -63,6 +64,18 @@ def test_mock_transports_stay_uncached():
     mock = httpx.MockTransport(lambda request: httpx.Response(200, text=next(answers)))
     with fetchonce.install(), httpx.Client(transport=mock) as client:
         assert [client.get("http://localhost/").text for _ in range(2)] == ["a", "b"]
+
+
+def test_a_mock_below_httpx_leaves_nothing_in_the_cache(origin, monkeypatch):
+    def mock(pool, request):
+        return httpcore.Response(200, content=b"mock")
+
+    url = origin.serve("/", "real")
+    with fetchonce.install():
+        with monkeypatch.context() as patch:  # Where respx puts itself.
+            patch.setattr(httpcore.ConnectionPool, "handle_request", mock)
+            assert httpx.get(url).text == "mock"
+        assert httpx.get(url).text == "real"
 
 
 @pytest.mark.parametrize(

@@ -131,6 +131,10 @@ class BaseHop(Generic[R, B]):
         """Whether a network error would only come again, or as with a timeout, take as long."""
         raise NotImplementedError
 
+    def is_made_up(self, live: R) -> bool:
+        """Whether a response is known to come from no connection, as a mock's does."""
+        return False
+
     def open_body(self, live: R) -> B:
         raise NotImplementedError
 
@@ -165,6 +169,8 @@ class BaseHop(Generic[R, B]):
         self.live = live, body
         if self.gained_credentials and self.terms.options.identity is None:
             _warn_of_gained_credentials()
+            body.give_up()
+        elif self.terms.options.incidental and self.is_made_up(live):
             body.give_up()
         return body
 

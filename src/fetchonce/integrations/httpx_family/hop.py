@@ -102,6 +102,9 @@ class _Conversions:
         module = self._library.module
         return isinstance(error, module.TimeoutException | module.DecodingError)
 
+    def is_made_up(self, live: httpx.Response) -> bool:
+        return "network_stream" not in live.extensions
+
     def _body_arguments(self, live: httpx.Response) -> tuple[Head, int, Callable[[str], Exception]]:
         headers = from_raw(live.headers.raw)
         if live.is_stream_consumed and "content-encoding" in headers:  # And so decoded.
