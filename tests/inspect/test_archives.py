@@ -109,7 +109,13 @@ def test_a_replay_keeps_to_the_choices_of_its_session(client, origin, archive, e
     ]
 
 
-@pytest.mark.parametrize("cookie", ["user=ann", "uid=7", "admin=true", "lang=8f3a9c1d7b2e4f60a5"])
+@pytest.mark.parametrize(
+    "cookie",
+    [
+        *("user=ann", "uid=7", "admin=true", "lang=8f3a9c1d7b2e4f60a5"),
+        *("golang_user=ann", "themeforest_uid=7", "region=qzkXJhfTbWpLmnRs"),
+    ],
+)
 def test_a_cookie_that_may_be_no_choice_stays_out(origin, tmp_path, cookie):
     origin.route("/set", lambda asked: redirect("/page", set_cookie=cookie))
     origin.serve("/page", "private page")

@@ -83,6 +83,12 @@ def test_changes_without_lines(origin, run, old, new, said):
     assert said in ran.out
 
 
+def test_bodies_too_large_to_compare_are_said_to_differ(origin, run):
+    ran = run("diff", fetch_versions(origin, b"[0]", b"[" + b"1," * 2**24 + b"1]"))
+    assert ran.status == 1
+    assert "only 32 MiB can be compared: 3 bytes, then 33,554,435" in ran.out
+
+
 def test_redirects_are_followed_unless_they_are_the_change(origin):
     url = origin.route("/old", lambda asked: redirect("/page", 301))
     fetch_versions(origin, "a", "b")

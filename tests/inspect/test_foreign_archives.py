@@ -201,9 +201,20 @@ def test_json_reads_the_same_wherever_its_pieces_end():
         items = [value(2) for _ in range(choose.randrange(4))]
         document = {"a": value(2), "log": {"b": value(2), "entries": items, "c": value(2)}}
         text = json.dumps(document, indent=choose.choice([None, 2]))
-        assert list(JsonStream(Trickle(text)).items(("log", "entries"))) == items
+        assert list(JsonStream(Trickle(text), 10**6).items(("log", "entries"))) == items
         with pytest.raises(Damaged, match="cut off"):
-            list(JsonStream(Trickle(text[: choose.randrange(1, len(text))])).items(("log",)))
+            list(JsonStream(Trickle(text[: choose.randrange(1, len(text))]), 10**6).items(("log",)))
+
+
+def test_a_har_entry_that_is_too_large_to_parse_is_refused(elsewhere, tmp_path):
+    start, end = json.dumps({"log": {"entries": [har_entry("http://a.localhost/", "@")]}}).split(
+        "@"
+    )
+    text = gzip.compress(b"a" * 2**20) * 257
+    path = tmp_path / "a.har.gz"
+    path.write_bytes(gzip.compress(start.encode()) + text + gzip.compress(end.encode()))
+    with pytest.raises(fetchonce.UsageError, match="an entry of over 256 MiB"):
+        elsewhere.cache.import_(path)
 
 
 def write_warc(path, *exchanges):

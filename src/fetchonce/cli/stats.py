@@ -30,7 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
         return DONE
     say(f"cache    {stats.location}")
     say(f"entries  {stats.entries:,}")
-    say(f"size     {format_size(stats.size)}; {format_size(stats.stored_size)} after compression")
+    say(f"bodies   {format_size(stats.size)}")
+    say(f"stored   {format_size(stats.stored_size)}, compressed and with headers")
     limit = format_size(stats.max_size)
     say(f"in all   {format_size(stats.total_size)} with indexes; max_size is {limit}")
     if stats.entries:

@@ -22,6 +22,7 @@ from fetchonce.client.archives.capture import (
 from fetchonce.client.archives.json_stream import JsonStream
 from fetchonce.core.headers import Headers
 from fetchonce.core.messages import REDIRECTS
+from fetchonce.core.options import Options
 from fetchonce.core.version import VERSION
 
 if TYPE_CHECKING:
@@ -45,10 +46,7 @@ def write(entries: Iterable[Entry], emit: Callable[[bytes], object]) -> None:
 def _described(entry: Entry) -> dict[str, object]:
     body, milliseconds = entry.body(), round(entry.latency * 1000, 3)
     content = {"size": len(body), "mimeType": entry.headers.get("content-type") or ""}
-    try:
-        content["text"] = body.decode()
-    except UnicodeDecodeError:
-        content |= {"text": b64encode(body).decode(), "encoding": "base64"}
+    content |= _content_of(body)
     query = parse_qsl(entry.url.partition("?")[2], keep_blank_values=True)
     shared = {"httpVersion": "HTTP/1.1", "cookies": [], **_UNKNOWN_SIZES}
     request = {"method": entry.method, "url": entry.url, "headers": [], "queryString": _list(query)}
@@ -70,12 +68,21 @@ def _described(entry: Entry) -> dict[str, object]:
     }
 
 
+def _content_of(body: bytes) -> dict[str, str]:
+    if b"\0" not in body:  # Each would take six characters.
+        with suppress(UnicodeDecodeError):
+            return {"text": body.decode()}
+    return {"text": b64encode(body).decode(), "encoding": "base64"}
+
+
 def _list(pairs: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
     return [{"name": name, "value": value} for name, value in pairs]
 
 
 def read(file: BinaryIO, max_body: int) -> Iterator[Capture | str]:
-    for number, entry in enumerate(_entries(file), start=1):
+    # An entry is parsed whole. Base64 and escapes make its text longer than its body.
+    max_chars = 2 * max(max_body, Options.max_body)
+    for number, entry in enumerate(_entries(file, max_chars), start=1):
         try:
             yield _capture(entry)
         except KeyError as error:
@@ -84,11 +91,11 @@ def read(file: BinaryIO, max_body: int) -> Iterator[Capture | str]:
             raise Damaged(f"entry {number:,} is malformed ({error})") from None
 
 
-def _entries(file: BinaryIO) -> Iterator[Any]:
+def _entries(file: BinaryIO, max_chars: int) -> Iterator[Any]:
     encoding = json.detect_encoding(file.read(4))
     file.seek(0)
     with io.TextIOWrapper(file, encoding, newline="") as text:
-        stream = JsonStream(text)
+        stream = JsonStream(text, max_chars)
         try:
             yield from stream.items(("log", "entries"))
         except UnicodeDecodeError as error:

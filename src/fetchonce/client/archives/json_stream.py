@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
 from fetchonce.client.archives.capture import Damaged
+from fetchonce.core.units import format_size
 
 _PIECE_CHARS = 2**18
 # This close to the end of what has been read, a number, an escape or a word may yet go on.
@@ -17,8 +18,10 @@ _DECODER = json.JSONDecoder()
 
 
 class JsonStream:
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at = file, "", 0
+    def __init__(self, file: TextIO, max_chars: int) -> None:
+        """No value may be longer than `max_chars`."""
+        self._file, self._max_chars = file, max_chars
+        self._text, self._at = "", 0
         self.has_list = False
 
     def items(self, path: Sequence[str]) -> Iterator[Any]:
@@ -91,6 +94,10 @@ class JsonStream:
 
     def _read_on(self) -> bool:
         """Doubles what is held of a large value, so that it is parsed only a few times."""
-        if piece := self._file.read(max(_PIECE_CHARS, len(self._text) - self._at)):
+        held = len(self._text) - self._at
+        if held > self._max_chars:
+            limit = format_size(self._max_chars)
+            raise Damaged(f"it has an entry of over {limit}, which needs a higher max_body")
+        if piece := self._file.read(max(_PIECE_CHARS, min(held, self._max_chars - held))):
             self._text, self._at = self._text[self._at :] + piece, 0
         return bool(piece)

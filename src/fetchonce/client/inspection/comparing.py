@@ -10,10 +10,14 @@ from fetchonce.client.inspection.outline import is_text, outliner
 from fetchonce.client.inspection.stored import hops, text_of
 from fetchonce.core.errors import UsageError
 from fetchonce.core.messages import REDIRECTS, Entry
+from fetchonce.core.units import format_size
 
 if TYPE_CHECKING:
     from fetchonce.core.catalog import Catalog
     from fetchonce.core.options import Options
+
+_MAX_BYTES = 32 * 2**20
+"""Laid out in lines and matched, two bodies take about twenty times the room of one."""
 
 
 class Diff(NamedTuple):
@@ -57,9 +61,12 @@ def compare_versions(
 def _changes(old: Entry, new: Entry, context: int) -> list[str]:
     if (old.flags | new.flags) & Entry.RECEIPT:
         return ["The downloaded file changed. It was too large to store, so it cannot be compared."]
+    sizes = f"{old.size:,} bytes, then {new.size:,}"
+    if max(old.size, new.size) > _MAX_BYTES:
+        return [f"The bodies differ, and only {format_size(_MAX_BYTES)} can be compared: {sizes}."]
     texts = text_of(old), text_of(new)
     if not all(map(is_text, texts)):
-        return [f"The bodies differ, and are not text: {old.size:,} bytes, then {new.size:,}."]
+        return [f"The bodies differ, and are not text: {sizes}."]
     outline = outliner(new.headers.get("content-type") or "", texts[1] or texts[0])
     lines = list(hunks(outline(texts[0]), outline(texts[1]), context))
     return lines or ["The bodies differ only in white space or in their encoding."]

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
-from itertools import product
+from itertools import pairwise, product
 
 _SMALL = 2500
 """Spans whose lengths multiply to no more than this are left to `difflib`."""
@@ -61,10 +61,12 @@ def _common(
             yield old_at + at, new_at + other, size
     elif old and new and depth < _MAX_DEPTH and (anchors := _anchors(old, new)):
         start = other_start = 0
-        for at, other in [*anchors, (len(old), len(new))]:
-            gaps = old[start:at], new[other_start:other]
-            yield from _common(*gaps, old_at + start, new_at + other_start, depth + 1)
-            start, other_start = at, other  # The anchor is the head of the next gap.
+        for before, (at, other) in pairwise([(0, 0), *anchors, (len(old), len(new))]):
+            # An anchor is the head of the next gap, and so is all that is equal after it.
+            if at == len(old) or old[before[0] : at] != new[before[1] : other]:
+                gaps = old[start:at], new[other_start:other]
+                yield from _common(*gaps, old_at + start, new_at + other_start, depth + 1)
+                start, other_start = at, other
     else:
         yield from ((old_at + at, new_at + other, 1) for at, other in _in_step(old, new))
     yield old_at + len(old), new_at + len(new), tail

@@ -12,7 +12,11 @@ from zlib import crc32
 _LONG_LINE = 160
 _MAX_INDENT = 20
 # A string may lack its end, so that no input makes a pattern scan the rest of it again and again.
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.?)*+"?|[\[{]\s*+[\]}]|[\[\]{},:]|[^\s"\[\]{},:]++', re.S)
+_JSON_STRING = r'"(?:[^"\\]++|\\.?)*+"?'
+_JSON_SCALAR = rf'{_JSON_STRING}|[\[{{]\s*+[\]}}]|[^\s"\[\]{{}},]++'
+_JSON_LINE = re.compile(
+    rf"(?:({_JSON_STRING})\s*+:\s*+)?(?:({_JSON_SCALAR})|([\[{{])|[\]}}])", re.S
+)
 _BEFORE_TAG = re.compile(r"(?=<[A-Za-z!?])|(?<=>)(?=</)")
 _CLAUSE = re.compile(r"(?<=[;{}。])|(?<=[.!?] )")
 _WORD = re.compile(r"[^\s,]{0,40}[\s,]?")
@@ -35,23 +39,16 @@ def outliner(content_type: str, sample: str) -> Callable[[str], list[str]]:
 
 def _json_lines(text: str) -> Iterator[str]:
     """Values stay as they are written, and no comma marks the last one as changed by the next."""
-    depth, line = 0, ""
-    for token in _JSON_TOKEN.findall(text):
-        if token in ",]}" and line:
-            yield "  " * min(depth, _MAX_INDENT) + line
-            line = ""
-        if token in "[{":
-            yield "  " * min(depth, _MAX_INDENT) + line + token
-            depth, line = depth + 1, ""
-        elif token in "]}":
-            depth = max(depth - 1, 0)
-            yield "  " * min(depth, _MAX_INDENT) + token
-        elif token == ":":
-            line += ": "
-        elif token != ",":
-            line += (" " if line and not line.endswith(" ") else "") + _unescaped(token)
-    if line:
-        yield line
+    depth, indent = 0, ""
+    for line in _JSON_LINE.finditer(text):
+        name, scalar, opening = line.groups()
+        start = indent if name is None else f"{indent}{_unescaped(name)}: "
+        if scalar is not None:
+            yield start + _unescaped(scalar)
+            continue
+        depth = depth + 1 if opening else max(depth - 1, 0)
+        indent = "  " * min(depth, _MAX_INDENT)
+        yield start + opening if opening else indent + line[0]
 
 
 def _unescaped(token: str) -> str:
