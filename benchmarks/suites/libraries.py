@@ -273,10 +273,9 @@ def _misses_and_hits(library, case, folder, quick):
     return misses, hits
 
 
-def _row(name, figures, floor, target=None, peers=None):
-    peers = peers or figures.keys() - {OURS, FLOOR, UNCACHED}
-    note = f"{'From memory' if floor == FLOOR else 'With no cache'}, {figures[floor]:,.0f}"
-    return Row(name, "µs", figures[OURS], {who: figures[who] for who in peers}, target, note=note)
+def _row(name, figures, floor, target=2, peers=None):
+    peers = {who: figures[who] for who in peers or figures.keys() - {OURS, FLOOR, UNCACHED}}
+    return Row(name, "µs", figures[OURS], peers, target, floor=figures[floor])
 
 
 def _measurement(library, cases):
@@ -284,7 +283,7 @@ def _measurement(library, cases):
         for number, case in enumerate(cases):
             misses, hits = _misses_and_hits(library, case, folder / str(number), quick)
             what = f"through {library.label}, {case.name}"
-            yield _row(f"Hit {what}", hits, FLOOR, library.hit_target if case is SMALL else None)
+            yield _row(f"Hit {what}", hits, FLOOR, library.hit_target if case is SMALL else 2)
             if case is SMALL and "requests-cache" in hits:
                 yield _row(f"Hit {what}", hits, FLOOR, 2, ["requests-cache"])
             if case is not PAGES:
