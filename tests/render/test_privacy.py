@@ -39,6 +39,15 @@ def test_a_clients_login_holds_in_the_browser(site, origin):
     assert "got-nobody" in fetchonce.fetch(url, render=True).text
 
 
+def test_scripts_cannot_read_an_http_only_cookie(site, origin):
+    cookies = [("Set-Cookie", "session=s; HttpOnly"), ("Set-Cookie", "csrf=c")]
+    origin.serve("/login", "in", headers=cookies)
+    url = site.page("say('saw', document.cookie, 'only')")
+    with fetchonce.Client() as client:
+        client.fetch(origin.url("/login"), "POST")
+        assert "saw-csrf=c-only" in client.fetch(url, render=True).text
+
+
 def test_a_cookie_of_the_page_reaches_its_requests(site, origin):
     origin.route("/me", lambda asked: asked.cookies.get("visit", "none"))
     url = site.page(ASK.format("/me"), headers={"Set-Cookie": "visit=first"})

@@ -20,7 +20,8 @@ async def hand_in(session: Session, request: Request) -> None:
     """One by one, so that a cookie which the browser refuses does not take the others with it."""
     url = request.url
     for name, value in _sent(request):
-        session.tell("Network.setCookie", name=name, value=value, url=url.origin, path="/")
+        scope = {"url": url.origin, "path": "/", "httpOnly": name in request.http_only}
+        session.tell("Network.setCookie", name=name, value=value, **scope)
     if _sent(request):
         await session.ask("Network.getCookies", urls=[url.href])
 
@@ -41,4 +42,5 @@ def _line(cookie: Message) -> str:
     parts = [f"{cookie['name']}={cookie['value']}", f"Path={cookie['path']}"]
     parts += [f"Domain={cookie['domain']}"] if cookie["domain"].startswith(".") else []
     parts += ["Secure"] if cookie["secure"] else []
+    parts += ["HttpOnly"] if cookie["httpOnly"] else []
     return "; ".join(parts)

@@ -11,7 +11,6 @@ from fetchonce import log
 from fetchonce.core.asked import CONDITIONS
 from fetchonce.core.decoding import too_large
 from fetchonce.core.errors import BodyTooLarge, NetworkError
-from fetchonce.core.messages import Request
 from fetchonce.core.redirects import named_url_if_valid
 from fetchonce.core.steps import Send
 from fetchonce.core.units import FOREVER
@@ -79,7 +78,7 @@ def _as_browser(step: Send, user_agent: str) -> Send:
     given = {name.lower() for name, _ in headers}
     defaults = [("User-Agent", user_agent), ("Accept", _ACCEPT)]
     headers += [pair for pair in defaults if pair[0].lower() not in given]
-    return Send(Request(own.method, own.url, headers, own.body), {}, step.options, True)
+    return Send(own.with_headers(headers), {}, step.options, True)
 
 
 async def _run_page(pool: Pool, step: Send, page: Reply, reach: Reach) -> Reply:

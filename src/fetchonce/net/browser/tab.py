@@ -15,7 +15,7 @@ from fetchonce.net.browser.documents import with_fragment
 from fetchonce.net.browser.tunnel import Tunnel
 
 _STORAGE = "local_storage,indexeddb,cache_storage,file_systems"
-_VIEWPORT = {"width": 1366, "height": 2000, "deviceScaleFactor": 1, "mobile": False}
+VIEWPORT = {"width": 1366, "height": 2000, "deviceScaleFactor": 1, "mobile": False}
 _WINDOW_PIXELS = 100
 """Pages see the viewport, but only the window is drawn."""
 
@@ -84,7 +84,7 @@ class Tab:
         tab = cls(chromium, owner, context, made["targetId"], session, tunnel)
         for domain in ("Inspector", "Page", "Runtime", "Fetch"):
             session.tell(f"{domain}.enable")
-        session.tell("Emulation.setDeviceMetricsOverride", dontSetVisibleSize=True, **_VIEWPORT)
+        session.tell("Emulation.setDeviceMetricsOverride", dontSetVisibleSize=True, **VIEWPORT)
         session.tell("Network.enable", maxTotalBufferSize=1, maxResourceBufferSize=1)
         await session.ask("Page.addScriptToEvaluateOnNewDocument", source=script("watch.js"))
         return tab
