@@ -21,9 +21,9 @@ assert _PACKAGE and _PACKAGE.origin
 _MODEL = fasttext.load_model(str(Path(_PACKAGE.origin).parent / "resources" / "lid.176.ftz"))
 
 
-def judge_language(text: str, declared: str | None) -> str:
+def judge_language(text: bytes, declared: str | None) -> str:
     """By the text, or where that is too short or unclear, by what the page declares."""
-    runs, stated = _runs(text.encode(errors="ignore")), language_code(declared or "")
+    runs, stated = _runs(text), language_code(declared or "")
     if len(runs) >= _SAMPLED_RUNS:  # A few are enough for most pages, and take less time.
         found, score, is_enough = _guess(runs[1::3])
         if found and score >= _CERTAIN and is_enough:

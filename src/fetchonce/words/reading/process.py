@@ -5,7 +5,6 @@ from __future__ import annotations
 import faulthandler
 import html
 import json
-import os
 import re
 import signal
 import sys
@@ -51,8 +50,8 @@ def read_page(
     charset = re.search(r"charset\s*=\s*[\"']?([\w:.-]+)", content_type)
     markup = Markup(body, url, charset[1] if charset else None)
     text, links, frames = markup.content(is_rendered=is_rendered)
-    counts, text = count_words(text)
-    language = judge_language(text, markup.declared_language)
+    counts, spaced = count_words(text)
+    language = judge_language(spaced, markup.declared_language)
     length = counts.total()
     if drops_stop_words:
         for word in stop_words(language):
@@ -61,7 +60,7 @@ def read_page(
         "words": " ".join(counts),
         "counts": list(counts.values()),
         "length": length,
-        "digest": xxh3_64_hexdigest(text.encode(errors="replace")),
+        "digest": xxh3_64_hexdigest(spaced),
         "language": language,
         "links": links,
         "frames": frames,
@@ -94,6 +93,16 @@ def _answer(kind: str, body: bytes, details: dict[str, Any]) -> Json:
         return {"error": f"it could not be parsed ({type(error).__name__})"}
 
 
+def _die_after(seconds: int) -> None:
+    """0 calls it off. It needs no interpreter, so it also ends a parser that is stuck in C."""
+    if sys.platform != "win32":
+        signal.alarm(seconds)
+    elif seconds:  # This one starts a thread each time, and waits for it to end.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
+
+
 def serve() -> None:
     """Until standard input ends, as it does when the parent dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -103,18 +112,16 @@ def serve() -> None:
         with suppress(ValueError):  # The limit is lower already.
             resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
     jobs, answers = sys.stdin.buffer, sys.stdout.buffer
-    with open(os.devnull, "w") as nowhere:
-        answers.write(b"ready\n")
+    answers.write(b"ready\n")
+    answers.flush()
+    for line in jobs:
+        kind, size, details = json.loads(line)
+        body = jobs.read(size)
+        _die_after(MAX_SECONDS)
+        answer = json.dumps(_answer(kind, body, details), separators=(",", ":"))
+        _die_after(0)
+        answers.write(answer.encode() + b"\n")
         answers.flush()
-        for line in jobs:
-            kind, size, details = json.loads(line)
-            body = jobs.read(size)
-            # This watchdog needs no interpreter, so it also ends a parser that is stuck in C.
-            faulthandler.dump_traceback_later(MAX_SECONDS, file=nowhere, exit=True)
-            answer = _answer(kind, body, details)
-            faulthandler.cancel_dump_traceback_later()
-            answers.write(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
-            answers.flush()
 
 
 if __name__ == "__main__":

@@ -13,9 +13,9 @@ MAX_WORD_LENGTH = 100
 _JOINERS = "-‐‑'’"
 _ZERO_WIDTH_SPACE = "\u200b"
 _MAX_REMEMBERED = 150_000
-_CHUNK = re.compile(r"(?s).{1,500000}\S*")
+_CHUNK = re.compile(rb"(?s).{1,500000}\S*")
 """A list of tokens takes ten times the memory of their text."""
-_COMMON_EDGES = string.punctuation + string.digits + "“”„‘’«»¶，。、：（）「」"
+_COMMON_EDGES = string.digits + "-'“”„‘’«»¶，。、：（）「」"
 
 # Thai, Lao, Myanmar, Khmer, kana and Han. A bound keeps the dictionary search short.
 _UNSPACED_RUN = re.compile(
@@ -41,14 +41,14 @@ class _Separators(dict[int, int | None]):
         return self[code]
 
 
-class _WordsByToken(dict[str, str]):
+class _WordsByToken(dict[bytes, str]):
     """Most tokens have been seen before, so that counting a page is one look-up for each.
 
     Nearly all are one word. Several have spaces between them, and none is the empty string.
     """
 
-    def __missing__(self, token: str) -> str:
-        core = token.strip(_COMMON_EDGES)
+    def __missing__(self, token: bytes) -> str:
+        core = token.decode().strip(_COMMON_EDGES)
         if core.isalpha() and len(core) <= MAX_WORD_LENGTH:
             words = _normalised(core)
         else:
@@ -59,43 +59,43 @@ class _WordsByToken(dict[str, str]):
 
 
 _SEPARATORS = _Separators()
+_FOLDED_ASCII = _ASCII.decode().translate(_SEPARATORS).lower().encode() + bytes(range(128, 256))
+"""For `bytes.translate`, which is quick, and leaves half as many distinct tokens."""
 _words_by_token = _WordsByToken()
 
 
-def count_words(text: str) -> tuple[Counter[str], str]:
-    """How often each word occurs, and the text with single spaces."""
+def count_words(text: str) -> tuple[Counter[str], bytes]:
+    """How often each word occurs, and the text in UTF-8 with single spaces."""
     counts: Counter[str] = Counter()
     spaced = []
-    for chunk in _CHUNK.finditer(text):
+    for chunk in _CHUNK.finditer(text.encode(errors="replace")):
         if len(_words_by_token) > _MAX_REMEMBERED:
             _words_by_token.clear()
-        tokens = chunk[0].split()
-        spaced.append(" ".join(tokens))
-        if (broken := _with_spaces(spaced[-1])) is not spaced[-1]:
-            tokens = broken.split()
+        spaced.append(b" ".join(chunk[0].split()))
+        tokens = _with_spaces(spaced[-1]).translate(_FOLDED_ASCII).split()
         counts.update(map(_words_by_token.__getitem__, tokens))
     del counts[""]
     for several in [words for words in counts if " " in words]:
         times = counts.pop(several)
         for word in several.split():
             counts[word] = counts.get(word, 0) + times
-    return counts, " ".join(spaced)
+    return counts, b" ".join(spaced)
 
 
 def words_in(text: str) -> tuple[str, ...]:
-    return _words_in_spaced(_with_spaces(text))
+    return _words_in_spaced(_with_spaces(text.encode(errors="replace")).decode())
 
 
-def _with_spaces(text: str) -> str:
+def _with_spaces(text: bytes) -> bytes:
     """The text with spaces between the words of scripts that are written without them."""
-    beyond_ascii = text.encode(errors="ignore").translate(None, _ASCII).decode()  # Less to search.
+    beyond_ascii = text.translate(None, _ASCII).decode()  # Less to search.
     if not _UNSPACED_RUN.search(beyond_ascii):
         return text
-    parts = _UNSPACED_RUN.split(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)))
+    parts = _UNSPACED_RUN.split(unicodedata.normalize("NFC", _INVISIBLE.sub("", text.decode())))
     # One breaker for all runs, since making one takes longer than most runs do.
     broken = " ".join(WordBreaker("\n".join(parts[1::2]), "und"))
     parts[1::2] = broken.split("\n")
-    return " ".join(parts)
+    return " ".join(parts).encode()
 
 
 def _words_in_spaced(text: str) -> tuple[str, ...]:
