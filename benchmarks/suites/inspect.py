@@ -2,7 +2,9 @@
 
 import json
 import random
+from itertools import cycle, islice
 
+import fetchonce
 from benchmarks import filling, lab
 from benchmarks.report import Row
 
@@ -41,8 +43,11 @@ def command(location, *arguments):
     return lab.run_python(*program, env={"FETCHONCE_CACHE": location})
 
 
-def answers(kind, small, large, count, quick):
-    """Each command's best time on the large cache, against that on the small one."""
+def answers(kind, small, large, count, quick, floor):
+    """Each command's best time on the large cache, against that on the small one.
+
+    `floor` is a program that only imports the store's library and asks it one thing.
+    """
     cases = {
         "show": (["show", url_of(500)], "200 OK", 1.1),
         "why, a hit": (["why", url_of(501), "--ttl", "forever"], "hit", 1.1),
@@ -51,7 +56,9 @@ def answers(kind, small, large, count, quick):
         "stats": (["stats"], "api.example", 3),
     }
     times = {(name, location): [] for name in cases for location in (small, large)}
-    for _ in range(3 if quick else 5):
+    floors = []
+    for _ in range(3 if quick else 9):
+        floors.append(lab.run_python("-c", floor).seconds)
         for (name, location), seconds in times.items():
             arguments, sign, _ = cases[name]
             done = command(location, *arguments)
@@ -66,6 +73,7 @@ def answers(kind, small, large, count, quick):
             milliseconds[name, large],
             at_most=factor * milliseconds[base, small],
             note=f"{milliseconds[name, small]:.0f} ms with {SMALL:,}",
+            floor=1000 * min(floors),
         )
 
 
@@ -109,7 +117,8 @@ def on_sqlite(folder, quick):
     small, large = folder / "small", folder / "large"
     fill(small, SMALL)
     fill(large, count)
-    yield from answers("SQLite", small, large, count, quick)
+    floor = "import sqlite3; sqlite3.connect(':memory:').execute('SELECT 1')"
+    yield from answers("SQLite", small, large, count, quick, floor)
     yield from archives(folder, large, count)
 
 
@@ -119,7 +128,58 @@ def on_redis(folder, quick):
         large = small.removesuffix("/0") + "/1"
         fill(small, SMALL)
         fill(large, count)
-        yield from answers("Redis", small, large, count, quick)
+        floor = f"import redis; redis.Redis.from_url({large!r}).get('a')"
+        yield from answers("Redis", small, large, count, quick, floor)
 
 
-MEASUREMENTS = [on_sqlite, on_redis]
+def _tended(folder, count):
+    """Each command that goes through all entries, on so many real pages."""
+    paths = islice(cycle(lab.doc_pages(lab.HANDBOOK, "debian-handbook")), count)
+    pages = ((lab.HANDBOOK / path[1:]).read_bytes() for path in paths)
+    cache, copy, archive = (folder / f"{count}{end}" for end in ("", "-copy", ".warc.gz"))
+    filling.fill(cache, ((url_of(number), page, 0) for number, page in enumerate(pages)))
+    steps = {
+        "export": command(cache, "export", archive, "--json"),
+        "import": command(copy, "import", archive, "--json"),
+        "gc": command(copy, "gc", "--json"),
+        "rm": command(copy, "rm", "--all", "--yes", "--json"),
+    }
+    assert all(count in json.loads(done.output).values() for done in steps.values())
+    return {f"{name}, pages": done for name, done in steps.items()}
+
+
+def _compared(folder, count):
+    """`diff` of two JSON documents of ten times `count` rows, of which two differ."""
+    choose, page, cache = random.Random(1), folder / "page.json", folder / f"{count}-versions"
+    rows = [
+        {"id": n, "city": f"City {n % 500}", "price": choose.random()} for n in range(10 * count)
+    ]
+    with lab.nginx(folder) as site, fetchonce.Client(cache=cache, refresh=True) as client:
+        for version in ("old", "new"):
+            rows[0]["city"] = rows[-1]["city"] = version
+            page.write_text(json.dumps(rows))
+            url = client.fetch(f"{site.url}/{page.name}").url
+    done = lab.run_python("-m", "fetchonce", "diff", url, "--cache", cache, statuses=(1,))
+    assert done.output.count('"new"') == 2
+    return {"diff, JSON rows": done}
+
+
+def ten_times(folder, quick):
+    """CPU time for each item, less that of a process with next to nothing to do."""
+    few = 200 if quick else 1500
+    for measure, items in ((_tended, few), (_compared, 10 * few)):
+        one, usual, large = (measure(folder, count) for count in (1, few, 10 * few))
+        for name, done in large.items():
+            base = one[name].cpu_seconds
+            each = max(usual[name].cpu_seconds - base, 0.001) / items * 1e6
+            each_of_more = (done.cpu_seconds - base) / (10 * items) * 1e6
+            yield Row(
+                f"{name}: each of {10 * items:,}, over each of {items:,}",
+                "×",
+                each_of_more / each,
+                note=f"{each_of_more:,.0f} and {each:,.0f} µs of CPU; "
+                f"{done.peak_megabytes:.0f} and {usual[name].peak_megabytes:.0f} MB",
+            )
+
+
+MEASUREMENTS = [on_sqlite, on_redis, ten_times]
