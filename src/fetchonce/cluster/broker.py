@@ -29,7 +29,7 @@ ARGV[2] = string.format('%.0f', server_time[1] * 1000 + server_time[2] / 1000)
 # Dramatiq's longest pauses. While its threads are all busy, it asks Redis nothing.
 _POLL_MILLISECONDS, _HEARTBEAT_POLL_MILLISECONDS = 10, 1000
 _REST_SECONDS, _WAIT_SECONDS = 0.02, 0.5
-_YIELD_SECONDS, _MAX_YIELD_SECONDS = 0.0005, 0.03
+_YIELD_SECONDS, _MAX_YIELD_SECONDS = 0.001, 0.03
 _QUEUE_KEY = f"{NAMESPACE}:{QUEUE}"
 _MAX_CONNECTIONS = 2**16  # A thread must never be refused one.
 
@@ -86,7 +86,17 @@ class WorkerBroker(Broker):
         return super().consume(queue_name, prefetch, pause)
 
     def do_fetch(self, queue: str, count: int) -> list[bytes]:
-        # A unit at a time, and later the more it has, so that a burst is shared among processes.
+        messages = self._take_one(queue)
+        if queue != QUEUE:
+            return []
+        if not messages and self._wait_for_a_message():
+            messages = self._take_one(queue)
+        if not messages:
+            time.sleep(_REST_SECONDS)  # Each message wakes every process that waits.
+        return list(messages.values())
+
+    def _take_one(self, queue: str) -> dict[str, bytes]:
+        # The busier a process is, the later it comes, so that a burst is shared among all.
         time.sleep(min(len(self.held) * _YIELD_SECONDS, _MAX_YIELD_SECONDS))
         messages = {}
         with self._polling, suppress(StoreError):  # The worker reports that, once.
@@ -94,21 +104,19 @@ class WorkerBroker(Broker):
                 fetched = self.command("fetch", queue, 0 if self.is_leaving else 1)
                 messages = {id_: text for text in fetched if (id_ := _id_if_well_formed(text))}
                 self.held.update(messages if queue == QUEUE else ())
-        if queue != QUEUE:
-            return []
-        if not messages:
-            self._wait_for_a_message()
-        return list(messages.values())
+        return messages
 
-    def _wait_for_a_message(self) -> None:
+    def _wait_for_a_message(self) -> bool:
         """Polling would either burden Redis or leave the start of a job waiting."""
-        time.sleep(_REST_SECONDS)  # Each message wakes every process that waits.
-        if not self.is_leaving:
-            try:
-                # From the queue to itself, so it takes nothing.
-                self.client.execute_command("BRPOPLPUSH", _QUEUE_KEY, _QUEUE_KEY, _WAIT_SECONDS)
-            except redis.RedisError:
-                time.sleep(_WAIT_SECONDS)
+        if self.is_leaving:
+            return False
+        try:
+            # From the queue to itself, so it takes nothing.
+            came = self.client.execute_command("BRPOPLPUSH", _QUEUE_KEY, _QUEUE_KEY, _WAIT_SECONDS)
+        except redis.RedisError:
+            time.sleep(_WAIT_SECONDS)
+            return False
+        return came is not None
 
     def do_ack(self, queue: str, message_id: str) -> None:
         if message_id in self.held:
