@@ -1,6 +1,7 @@
 """rm and gc."""
 
 import io
+import os
 import random
 
 import pytest
@@ -102,3 +103,13 @@ def test_the_disk_gets_its_space_back(client, origin, cache, run, command):
     fill(client, origin, 60)
     run(*command)
     assert sum(path.stat().st_size for path in cache.glob("fetchonce.db*")) < 150_000
+
+
+def test_room_is_given_back_while_entries_are_removed(origin, tmp_path):
+    """All at once at the end, it would take time by the square of the cache's size."""
+    folder = tmp_path / "large"
+    with fetchonce.Client(cache=folder) as client:
+        client.fetch(origin.serve("/", os.urandom(8 * 2**20)))
+        keys = [bytes.fromhex(entry.key) for entry in client.cache.ls()]
+        assert open_store(folder).catalog.remove(keys) == 1
+        assert sum(file.stat().st_size for file in folder.iterdir()) < 2**20

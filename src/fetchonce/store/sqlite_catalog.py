@@ -31,6 +31,8 @@ _ROWS = (
 _IDS_AT_ONCE = 20_000
 _FIRST_ROWS, _MOST_ROWS = 64, 4096
 _VERIFIED_AT_ONCE = 8 * 2**20
+_MOST_FREE_PAGES = 1000
+"""To give one back, SQLite searches the list of them all. 500 MB at once take half a minute."""
 
 
 class SQLiteCatalog:
@@ -106,7 +108,10 @@ class SQLiteCatalog:
         if not (keys and self._exists()):
             return 0
         sql, rows = "DELETE FROM entries WHERE key = ?", [(key,) for key in keys]
-        return self._database.write(lambda connection: connection.executemany(sql, rows).rowcount)
+        count = self._database.write(lambda connection: connection.executemany(sql, rows).rowcount)
+        if self._read("PRAGMA freelist_count")[0][0] > _MOST_FREE_PAGES:
+            collector.give_back(self._database)
+        return count
 
     def removable(self, now: float) -> Iterator[Removable]:
         self._store.save_uses()

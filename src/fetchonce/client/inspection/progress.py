@@ -13,7 +13,7 @@ _BATCH_ITEMS = 2000
 _BATCH_BYTES = 4 * 2**20
 
 
-def batches(items: Iterable[T], size_of: Callable[[T], float] = lambda _: 0) -> Iterator[list[T]]:
+def batches(items: Iterable[T], size_of: Callable[[T], float]) -> Iterator[list[T]]:
     batch: list[T] = []
     size = 0.0
     for item in items:

@@ -35,7 +35,8 @@ class Collected(NamedTuple):
 def remove(catalog: Catalog, selection: Selection) -> int:
     removed = 0
     with Progress() as progress:
-        for rows in batches(progress.over(selection.all_rows(catalog), "removing")):
+        matches = progress.over(selection.all_rows(catalog), "removing")
+        for rows in batches(matches, lambda row: row.stored_size):
             catalog.remove([row.key for row in rows if not is_response(row)])
             removed += catalog.remove([row.key for row in rows if is_response(row)])
     catalog.compact()
