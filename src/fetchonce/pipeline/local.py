@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _MAX_PROCESSES = 2
 """Two keep the process that writes the files nearly busy."""
+_QUICK_SECONDS = 0.05
+"""A unit that takes longer leaves the calling thread free to show progress."""
 _SAMPLE = 200
 _FAST_SECONDS = 0.002
 """Downloads that follow each other this closely wait for the CPU more than for the server."""
@@ -43,6 +45,7 @@ class LocalCarrier:
         self._started_here: dict[str, Future[Json]] = {}
         self._alone: str | None = None
         """The only unit, which is not begun until it is clear whether others come."""
+        self._was_quick = False
         self._results: SimpleQueue[tuple[str, Json | None]] = SimpleQueue()
         can_start_python = not getattr(sys, "frozen", False)
         has_cores = usable_cores() > 1
@@ -54,7 +57,7 @@ class LocalCarrier:
 
     def submit(self, unit_id: str, unit: Json) -> None:
         self._units[unit_id] = unit
-        if len(self._units) == 1 and self._here.can_run_alone(unit):
+        if len(self._units) == 1 and self._was_quick and self._here.can_run_alone(unit):
             self._alone = unit_id
             return
         if self._alone is not None:
@@ -92,7 +95,7 @@ class LocalCarrier:
         if self._alone is not None and timeout:
             # In a chain of pages, the way to the event loop and back takes as long as a page.
             unit_id, self._alone = self._alone, None
-            return [(unit_id, self._here.run_alone(self._units.pop(unit_id)))]
+            return self._finish(unit_id, self._here.run_alone(self._units[unit_id]))
         try:
             unit_id, result = self._results.get(timeout=timeout)
         except Empty:
@@ -102,7 +105,11 @@ class LocalCarrier:
         if result is None:  # Its process died, or met an error that is best raised from here.
             self._start_here(unit_id)
             return []
+        return self._finish(unit_id, result)
+
+    def _finish(self, unit_id: str, result: Json) -> list[tuple[str, Json | UnitLost]]:
         del self._units[unit_id]
+        self._was_quick = result["seconds"] < _QUICK_SECONDS
         return [(unit_id, result)]
 
     def close(self) -> None:
