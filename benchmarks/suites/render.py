@@ -14,7 +14,8 @@ _APP_SHELL = """<!DOCTYPE html><meta charset=utf-8><title>Handbook</title>
 <script>$(() => $.getJSON("/chapters/{number}.json", data => $("main").html(data.html)))</script>
 """
 _WATCH_MEMORY = """
-import fetchonce, psutil, sys
+import fetchonce, psutil, sys, time
+started = time.perf_counter()
 site, count, pages = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
 urls = (f"{site}/{number % pages}.html?{number}" for number in range(count))
 for number, page in enumerate(fetchonce.fetch_many(urls, render=True), 1):
@@ -28,7 +29,7 @@ for number, page in enumerate(fetchonce.fetch_many(urls, render=True), 1):
                 total += getattr(memory, "pss", memory.uss)
             except psutil.NoSuchProcess:
                 pass
-        print(total / 1e6)
+        print(total / 1e6, time.perf_counter() - started)
 """
 
 
@@ -65,6 +66,8 @@ def race(name, root, waits):
         flags = ["--render", "always", "--max-depth", 1, "--stop-words", "none", "--cache", "cache"]
         ours = lab.run_python("-m", "fetchonce", "words", start, *flags, cwd=root.parent)
         peers = {e: lab.run_python("-m", "benchmarks.playwright_spider", start, e) for e in waits}
+        # Only where `load` is enough does the bare browser do the same job.
+        bare = lab.run_python("-m", "benchmarks.bare_browser", start) if "load" in waits else None
     with (root.parent / "words.csv").open(encoding="utf-8-sig") as file:
         words = {row["word"] for row in csv.DictReader(file, delimiter=";")}
     rows = []
@@ -79,6 +82,7 @@ def race(name, root, waits):
                 ours.seconds,
                 {f"scrapy-playwright until `{until}`": peer.seconds},
                 target=4,
+                floor=bare and bare.seconds,
                 note=f"{found} {len(words):,} words",
             )
         )
@@ -111,7 +115,8 @@ def memory(folder, quick):
     with lab.nginx(folder / "site") as site:
         env = {"FETCHONCE_CACHE": folder / "cache"}
         done = lab.run_python("-c", _WATCH_MEMORY, site.url, count, pages, env=env)
-    sizes = list(map(float, done.output.split()))
+    figures = list(map(float, done.output.split()))
+    sizes, times = figures[::2], figures[1::2]
     early, late = statistics.mean(sizes[:20]), statistics.mean(sizes[20:])
     return [
         Row(
@@ -120,7 +125,14 @@ def memory(folder, quick):
             late,
             at_most=1.1 * early,
             note=f"first half {early:.0f} MB, peak {max(sizes):.0f} MB; {done.seconds:.0f} s",
-        )
+        ),
+        Row(
+            f"Time a rendered page, at {count:,} pages over that at {count // 10}",
+            "×",
+            times[-1] / times[3] / 10,
+            at_most=1.2,
+            note=f"{times[-1]:.1f} s against {times[3]:.1f}",
+        ),
     ]
 
 

@@ -5,6 +5,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 from playwright.sync_api import sync_playwright
@@ -16,6 +17,7 @@ from fetchonce.net.browser.installed import find_browser
 from fetchonce.words.reading.process import read_page
 from fetchonce.words.reading.tokens import words_in
 
+_DJANGO_DOCS = Path("/usr/share/doc/python-django-doc/html")
 _LANGUAGES = ("ar-MA", "de-DE", "es-ES", "ja-JP", "ru-RU", "zh-CN")
 _TEXTS = """() => {
     const shown = document.title + " " + document.body.innerText;
@@ -61,6 +63,10 @@ def race(name, folder, source, paths, *, has_scripts):
             "-m", "fetchonce", "words", start, "--cache", cache, *flags, cwd=folder
         )
 
+    def row(flags, ours, **details):
+        title = f"Words of {len(paths)} pages of {name}, {flags}"
+        return Row(title, "s", ours.seconds, {"Scrapy": peer.seconds}, **details)
+
     with copy_site(folder, source, paths) as site:
         start = f"{site.url}/"
         peer = lab.run_python("-m", "benchmarks.words_spider", start)
@@ -68,29 +74,29 @@ def race(name, folder, source, paths, *, has_scripts):
         words = set(query(folder, "SELECT word FROM words"))
         differing = words ^ set(peer.output.split())
         assert not differing, f"{len(differing)} words differ: {sorted(differing)[:20]}"
-        runs = [("`--render never`", cold, 8, f"the same {len(words):,} words")]
+        (folder / "bare").mkdir()
+        floor = lab.run_python("-m", "benchmarks.bare_words", start, folder / "bare")
+        reading = lab.run_python("-m", "benchmarks.bare_words", start)
+        assert int(floor.output) == int(reading.output) == len(paths)
+        note = f"{reading.seconds:.2f} s without keeping anything; the same {len(words):,} words"
+        rows = [row("`--render never`", cold, target=8, floor=floor.seconds, note=note)]
         if has_scripts:
             default = crawl("second")
             (rendered,) = query(folder, "SELECT sum(rendered) FROM pages")
             assert rendered, "there is no browser"
-            runs.append(
-                ("default flags", default, 3, f"all have scripts; {rendered} were rendered")
-            )
-    return [
-        Row(
-            f"Words of {len(paths)} pages of {name}, {flags}",
-            "s",
-            ours.seconds,
-            {"Scrapy": peer.seconds},
-            target=target,
-            note=note,
-        )
-        for flags, ours, target, note in runs
-    ]
+            note = f"all have scripts; {rendered} were rendered"
+            rows.append(row("default flags", default, target=3, note=note))
+    return rows
 
 
 def python_docs(folder, quick):
     return race("the Python docs", folder, lab.PYTHON_DOCS, docs_pages(quick), has_scripts=True)
+
+
+def django_docs(folder, quick):
+    """A site that nothing was tuned to."""
+    paths = lab.doc_pages(_DJANGO_DOCS, "python-django-doc")[:: 40 if quick else 1]
+    return race("the Django docs", folder, _DJANGO_DOCS, paths, has_scripts=True)
 
 
 def handbook(folder, quick):
@@ -133,14 +139,8 @@ def many_sites(folder, quick):
     count, port = 60 if quick else 2000, lab.free_port()
     kinds = [*["site"] * 6, "slow", "silent", "broken"]
     hosts = [f"{kinds[number % len(kinds)]}{number}.localhost:{port}" for number in range(count)]
-    (folder / "sites.txt").write_text("\n".join(hosts))
-    flags = ["--render", "never", "--cache", "cache", *(["--timeout", "5"] if quick else [])]
     with lab.serving([sys.executable, "-m", "benchmarks.small_sites", str(port)], port):
-        started = time.perf_counter()
-        command = [sys.executable, "-m", "fetchonce", "words", "sites.txt", *flags]
-        with (folder / "log").open("w") as log:
-            peak = peak_megabytes(psutil.Popen(command, cwd=folder, stderr=log))
-        seconds = time.perf_counter() - started
+        seconds, peak = watched_crawl(folder, hosts, *(["--timeout", "5"] if quick else []))
     pages = query(folder, "SELECT pages FROM sites")
     assert pages == [PAGES * host.startswith(("site", "slow")) for host in hosts]
     note = f"all processes together; {sum(pages):,} pages in {seconds:.0f} s"
@@ -148,14 +148,49 @@ def many_sites(folder, quick):
     return [Row(name, "MB", peak, at_most=500, note=note)]
 
 
-def peak_megabytes(process):
-    peak = 0
+def ten_times_the_sites(folder, quick):
+    count, port, runs = 10 if quick else 300, lab.free_port(), []
+    with lab.serving([sys.executable, "-m", "benchmarks.small_sites", str(port)], port):
+        for size in (count, 10 * count):
+            hosts = [f"site{number}.localhost:{port}" for number in range(size)]
+            runs.append(watched_crawl(folder / str(size), hosts, "--max-pages", "2"))
+            assert query(folder / str(size), "SELECT sum(pages) FROM sites") == [2 * size]
+    return [growth("site", count, *runs)]
+
+
+def ten_times_the_pages(folder, quick):
+    paths, runs = lab.doc_pages(lab.HANDBOOK, "debian-handbook")[: 100 if quick else 3300], []
+    for part in (paths[::10], paths):
+        own = folder / str(len(part))
+        with copy_site(own, lab.HANDBOOK, part) as site:
+            runs.append(watched_crawl(own, [site.url], "--max-pages", "0", "--max-depth", "1"))
+        assert query(own, "SELECT pages FROM sites") == [len(part) + 1]
+    return [growth("page", len(paths) // 10, *runs)]
+
+
+def growth(item, count, usual, large):
+    name = f"Time a {item}, at {10 * count:,} {item}s over that at {count:,}"
+    note = f"{large[0]:.1f} s against {usual[0]:.1f}; {large[1]:.0f} MB against {usual[1]:.0f}"
+    return Row(name, "×", large[0] / usual[0] / 10, at_most=1.2, note=note)
+
+
+def watched_crawl(folder, sites, *flags):
+    """Its seconds, and the peak megabytes of all its processes together."""
+    folder.mkdir(exist_ok=True)
+    (folder / "sites.txt").write_text("\n".join(sites))
+    command = [sys.executable, "-m", "fetchonce", "words", "sites.txt", "--render", "never"]
+    started, peak = time.perf_counter(), 0
+    with (folder / "log").open("w") as log:
+        process = psutil.Popen([*command, "--cache", "cache", *flags], cwd=folder, stderr=log)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(member.memory_info().rss for member in family))
         time.sleep(0.1)
-    return peak / 1e6
+    return time.perf_counter() - started, peak / 1e6
 
 
-MEASUREMENTS = [python_docs, handbook, against_chromium, many_sites]
+MEASUREMENTS = [
+    *(python_docs, django_docs, handbook, against_chromium),
+    *(many_sites, ten_times_the_sites, ten_times_the_pages),
+]
