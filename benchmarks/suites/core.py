@@ -7,18 +7,17 @@ import os
 import random
 import resource
 import statistics
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
-
-import zstandard
 
 import fetchonce
 from benchmarks import filling, lab
+from benchmarks.bare_cache import BareCache
 from benchmarks.report import Row
 from benchmarks.timing import microseconds_per_call
 
 CACHEABLE = 'add_header Cache-Control "max-age=3600";'
-OURS = "fetchonce"
+OURS, FLOOR = "fetchonce", "floor"
 
 # Each makes `get`, given `folder`. They are source text, so that a new process can run them too.
 OPENERS = {
@@ -68,16 +67,27 @@ def sample(kind, folder, quick):
 
 
 @contextmanager
-def opened(folder):
+def clients(folder):
+    """Each contender's `get`, by name."""
     with ExitStack() as stack:
-        getters = {}
+        gets = {}
         for name, opener in OPENERS.items():
             cache_folder(folder, name).mkdir(exist_ok=True)
             names = {"folder": str(cache_folder(folder, name))}
             exec(opener, names)
             stack.callback(names["client"].close)
-            getters[name] = lambda urls, get=names["get"]: [len(get(url).content) for url in urls]
-        yield getters
+            gets[name] = names["get"]
+        yield gets
+
+
+@contextmanager
+def opened(folder):
+    """For each contender and the floor, a function from URLs to the sizes of their bodies."""
+    with clients(folder) as gets, closing(BareCache(folder)) as bare:
+        yield {
+            name: lambda urls, get=get: [len(get(url).content) for url in urls]
+            for name, get in (gets | {FLOOR: bare.get}).items()
+        }
 
 
 def cache_folder(folder, name):
@@ -92,8 +102,8 @@ def checker(bodies):
 
 
 def row(name, unit, figures, target, note=""):
-    peers = {peer: value for peer, value in figures.items() if not peer.startswith(OURS)}
-    return Row(name, unit, figures[OURS], peers, target, note=note)
+    peers = {peer: value for peer, value in figures.items() if not peer.startswith((OURS, FLOOR))}
+    return Row(name, unit, figures[OURS], peers, target, note=note, floor=figures.get(FLOOR))
 
 
 def _hits_and_misses(kind, folder, quick, miss_target, hit_target):
@@ -105,7 +115,7 @@ def _hits_and_misses(kind, folder, quick, miss_target, hit_target):
             len(fetchonce.fetch(url, cache=own).content) for url in urls
         ]
         hits = microseconds_per_call(getters, [urls] * 7, check)
-        assert site.requests == len(OPENERS) * len(urls), "a hit reached the server"
+        assert site.requests == len(misses) * len(urls), "a hit reached the server"
     note = f"`Client.fetch`; `fetchonce.fetch` takes {hits[f'{OURS}.fetch']:.0f}"
     return [
         row(f"Hit, {kind}", "µs", hits, hit_target, note),
@@ -116,19 +126,7 @@ def _hits_and_misses(kind, folder, quick, miss_target, hit_target):
 def pages(folder, quick):
     rows = _hits_and_misses("pages", folder, quick, 2, 3)
     sizes = {name: lab.megabytes_on_disk(cache_folder(folder, name)) for name in OPENERS}
-    bodies = [(lab.PYTHON_DOCS / path[1:]).read_bytes() for path in lab.doc_pages()]
-    compress, decompress = (
-        zstandard.ZstdCompressor(1).compress,
-        zstandard.ZstdDecompressor().decompress,
-    )
-    rows[0].note += f"; zstd alone {_cost(decompress, list(map(compress, bodies))):.0f}"
-    rows[1].note = f"zstd alone takes {_cost(compress, bodies):.0f}"
     return [*rows, row("Size on disk, pages", "MB", sizes, 5)]
-
-
-def _cost(function, inputs):
-    contender = {"alone": lambda inputs: [len(function(each)) for each in inputs]}
-    return microseconds_per_call(contender, [inputs] * 5, lambda *outcome: None)["alone"]
 
 
 def small(folder, quick):
@@ -162,22 +160,23 @@ def async_hits(folder, quick):
 
 
 def new_process(folder, quick):
-    times = {name: [] for name in [*OPENERS, f"{OURS} bare"]}
+    programs = {
+        name: f"import sys\nfolder = sys.argv[1]\n{opener}\nget(sys.argv[2]).content"
+        for name, opener in OPENERS.items()
+    } | {FLOOR: "import ada_url, sqlite3, zstandard"}
+    times = {name: [] for name in programs}
     with sample("pages", folder, quick=True) as (site, bodies):
         url = next(iter(bodies))
-        with opened(folder) as getters:
-            for fill in getters.values():
-                fill([url])
+        with clients(folder) as gets:
+            for get in gets.values():
+                get(url)
         for _ in range(3 if quick else 15):
-            for name, opener in OPENERS.items():
-                program = f"import sys\nfolder = sys.argv[1]\n{opener}\nget(sys.argv[2]).content"
+            for name, program in programs.items():
                 done = lab.run_python("-c", program, cache_folder(folder, name), url)
                 times[name].append(done.seconds * 1000)
-            times[f"{OURS} bare"].append(lab.run_python("-c", "").seconds * 1000)
         assert site.requests == len(OPENERS), "a hit reached the server"
     medians = {name: statistics.median(values) for name, values in times.items()}
-    note = f"Python alone takes {medians[f'{OURS} bare']:.0f}"
-    return [row("New process: import and one hit", "ms", medians, 4, note)]
+    return [row("New process: import and one hit", "ms", medians, 4)]
 
 
 def item_url(number):

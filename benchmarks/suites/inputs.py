@@ -14,8 +14,19 @@ import trustme
 
 import fetchonce
 from benchmarks import lab
-from benchmarks.suites.core import CACHEABLE, OURS, checker, opened, row, small_json
+from benchmarks.report import Row
+from benchmarks.suites.core import (
+    CACHEABLE,
+    OURS,
+    checker,
+    clients,
+    opened,
+    row,
+    sample,
+    small_json,
+)
 from benchmarks.timing import microseconds_per_call
+from fetchonce import fetcher
 
 LATENCY, AT_ONCE = 0.02, 16
 
@@ -46,16 +57,104 @@ def images(folder, quick):
     return compare("PNG images", folder, lab.HANDBOOK, paths)
 
 
+def _prices(count, seed):
+    choose = random.Random(seed)
+    return json.dumps(
+        [
+            {"id": number, "city": f"City {choose.randrange(500)}", "price": choose.random()}
+            for number in range(count)
+        ]
+    )
+
+
 def large_json(folder, quick):
-    choose, paths = random.Random(2), [f"/{number}.json" for number in range(5 if quick else 10)]
+    paths = [f"/{number}.json" for number in range(5 if quick else 10)]
     (folder / "site").mkdir()
     for path in paths:
-        rows = [
-            {"id": number, "city": f"City {choose.randrange(500)}", "price": choose.random()}
-            for number in range(16_000 if quick else 160_000)
-        ]
-        (folder / "site" / path[1:]).write_text(json.dumps(rows))
+        (folder / "site" / path[1:]).write_text(_prices(16_000 if quick else 160_000, path))
     return compare("10 MB of JSON", folder, folder / "site", paths, unit="ms")
+
+
+def ways_of_asking(folder, quick):
+    """Hits as programs really ask for them, and with what they do next."""
+    headers = {"User-Agent": "Mozilla/5.0", "Accept": "application/json", "X-Api-Key": "3f9a1c77"}
+    ways = {
+        "with `params`": lambda get, url: get(url, params={"q": "rye bread", "page": 2}).content,
+        "with three headers": lambda get, url: get(url, headers=headers).content,
+        "and `.json()`": lambda get, url: get(url).json(),
+        "and `.text`": lambda get, url: get(url).text,
+    }
+    rows = []
+    with sample("small JSON", folder, quick) as (site, bodies), clients(folder) as gets:
+        urls = list(bodies)[:200]
+
+        def compare_hits(name, contenders):
+            expected = {who: call_all(urls) for who, call_all in contenders.items()}
+            sent = site.requests
+
+            def check(who, urls, results):
+                assert results == expected[OURS], f"{who} gave a wrong body"
+
+            times = microseconds_per_call(contenders, [urls] * 5, check)
+            assert site.requests == sent, "a hit reached the server"
+            rows.append(row(f"Hit on small JSON, {name}", "µs", times, 2))
+
+        def each(way):
+            return {
+                who: lambda urls, get=get: [way(get, url) for url in urls]
+                for who, get in gets.items()
+            }
+
+        for name, way in ways.items():
+            compare_hits(name, each(way))
+        texts, own = each(ways["and `.text`"]), folder / OURS
+        with fetchonce.Client(cache=own, ttl="http") as by_rules:
+            ours = {OURS: lambda urls: [by_rules.fetch(url).text for url in urls]}
+            compare_hits('under `ttl="http"`, and `.text`', texts | ours)
+        ours = {OURS: lambda urls: [page.text for page in fetchonce.fetch_many(urls, cache=own)]}
+        compare_hits("through `fetch_many`, and `.text`", texts | ours)
+        with patch.dict(os.environ, FETCHONCE_CACHE=str(own)):
+            ours = {OURS: lambda urls: [fetcher.WebpageFetch(url) for url in urls]}
+            compare_hits("through `WebpageFetch`", texts | ours)
+    return rows
+
+
+def tenfold(folder, quick):
+    """What a page or a megabyte costs in a job ten times the size."""
+    site_folder, program = folder / "site", "import fetchonce, sys, time\n" + _TIMED
+    site_folder.mkdir()
+    (site_folder / "docs").symlink_to(lab.PYTHON_DOCS)
+    pages, rows = lab.doc_pages()[:: 20 if quick else 1], []
+    for times in (1, 10):
+        (site_folder / f"{times}.json").write_text(
+            _prices(times * (16_000 if quick else 160_000), 1)
+        )
+    jobs = {
+        f"{len(pages) * 10:,} pages": lambda times: [
+            f"/docs{page}?{copy}" for copy in range(times) for page in pages
+        ],
+        "100 MB of JSON": lambda times: [f"/{times}.json?{copy}" for copy in range(3)],
+    }
+    with lab.nginx(site_folder) as site:
+        for name, paths in jobs.items():
+            runs = {}
+            for times in (1, 10):
+                (folder / "urls").write_text("\n".join(site.url + path for path in paths(times)))
+                arguments = ("-c", program, folder / "urls", folder / f"{name} {times}")
+                runs[times] = [lab.run_python(*arguments) for _ in ("miss", "hit")]
+            for kind, usual, large in zip(("Misses", "Hits"), runs[1], runs[10], strict=True):
+                growth = float(large.output) / float(usual.output) / 10
+                note = f"memory {large.peak_megabytes:.0f} MB, from {usual.peak_megabytes:.0f}"
+                title = f"{kind} on {name}: cost over that in a tenth of it"
+                rows.append(Row(title, "×", growth, at_most=1.5, note=note))
+    return rows
+
+
+_TIMED = """
+client, start = fetchonce.Client(cache=sys.argv[2]), time.perf_counter()
+for url in open(sys.argv[1]):
+    client.fetch(url).raise_for_status()
+print(time.perf_counter() - start)"""
 
 
 def secure(folder, quick):
@@ -106,7 +205,7 @@ async def serve_slowly(port, body):
     await (await asyncio.start_server(answer, "127.0.0.1", port)).serve_forever()
 
 
-MEASUREMENTS = [other_site, images, large_json, secure, latency]
+MEASUREMENTS = [other_site, images, large_json, secure, latency, ways_of_asking, tenfold]
 
 if __name__ == "__main__":
     asyncio.run(serve_slowly(int(sys.argv[1]), Path(sys.argv[2]).read_bytes()))
