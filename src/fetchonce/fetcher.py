@@ -51,7 +51,7 @@ class Pages:
         address = Url(url)
         interval = _Interval(gateway, address)
         stored = interval.read()
-        if wanted:  # At once, so that it holds even if the fetch fails.
+        if wanted and wanted != stored:  # At once, so that it holds even if the fetch fails.
             interval.write(wanted, replace=True)
         ttl = (wanted or self._default) if stored is None else stored
         was_stored = self._verbose and self.is_stored(url)

@@ -59,7 +59,8 @@ class Headers(Mapping[str, str]):
         return Headers(self.block + Headers.of(pairs).block)
 
     def replacing(self, pairs: Collection[tuple[str, str]]) -> Headers:
-        return self.without({name.lower() for name, _ in pairs}).plus(pairs)
+        present = {name.lower() for name, _ in pairs if name in self}
+        return (self.without(present) if present else self).plus(pairs)
 
     def get(self, name: str, default: str | None = None) -> str | None:  # type: ignore[override]
         values = self.get_list(name)

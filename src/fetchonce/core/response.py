@@ -85,13 +85,13 @@ class Response:
     def text(self) -> str:
         """The body, decoded as a browser would decode it."""
         if self._text is None:
-            from w3lib.encoding import html_to_unicode
+            import w3lib.encoding
 
             content_type = self.headers.get("content-type") or ""
             # RFC 8259 §8.1. Markup that JSON quotes must not name the encoding.
             is_json = content_type.partition(";")[0].strip().lower().endswith("json")
             default = "; charset=utf-8" if is_json else ""
-            self._text = html_to_unicode(content_type + default, self.content)[1]
+            self._text = w3lib.encoding.html_to_unicode(content_type + default, self.content)[1]
         return self._text
 
     def json(self, **loads_options: Any) -> Any:
