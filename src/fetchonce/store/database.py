@@ -54,16 +54,20 @@ class Database:
 
     def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Do `work` in one transaction. It may be called again if the database is busy."""
+        self.notice_removal()
+        return self.transact(work)
 
-        def transact(connection: sqlite3.Connection) -> T:
+    def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """`write`, for a caller that has just looked for the file."""
+
+        def attempt(connection: sqlite3.Connection) -> T:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 result = work(connection)
             self._is_jammed = False
             return result
 
-        self.notice_removal()
-        return self.run(transact)
+        return self.run(attempt)
 
     def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         deadline = time.monotonic() + _PATIENCE_SECONDS

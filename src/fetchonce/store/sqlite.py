@@ -75,23 +75,18 @@ class SQLiteStore:
         if not rows:
             return None
         signed_id, record = rows[0]
-        try:
-            entry = unpack(record, key, signed_id < 0)
-        except DamagedEntry:
-            self.delete(key)
-            raise
+        entry = self._unpack(record, key, signed_id < 0)
         self._uses[keep][signed_id] = now
         return entry
 
     def _tend(self, now: float) -> None:
+        """What need not be done on every call."""
         self._tended_until = now + _TEND_EVERY
         self.database.notice_removal()
-        if not self._uses:
+        unsaved = sum(map(len, self._uses.copy().values()))
+        if not unsaved:
             self._save_uses_at = now + _SAVE_USES_EVERY
-        elif (
-            now > self._save_uses_at
-            or sum(map(len, self._uses.copy().values())) > _MAX_UNSAVED_USES
-        ):
+        elif now > self._save_uses_at or unsaved > _MAX_UNSAVED_USES:
             self.save_uses()
 
     def variants(self, key: bytes) -> list[Entry]:
@@ -101,16 +96,16 @@ class SQLiteStore:
             " ORDER BY fetched_at DESC, id DESC LIMIT ?) ORDER BY id DESC",
             (*key_range(key[:FAMILY_BYTES]), _VARIANTS_SCANNED, MAX_VARIANTS),
         )
-        entries = [self._unpack(record, other, expired) for other, expired, record in rows]
+        entries = [self._unpack(record, other, bool(expired)) for other, expired, record in rows]
         return sorted(entries, key=lambda entry: -entry.fetched_at)
 
     def neighbours(self, prefix: bytes, limit: int) -> list[Row]:
         """`Catalog.under`, as a step of the flow when it explains a miss."""
         return self.catalog.under(prefix, limit)
 
-    def _unpack(self, record: bytes, key: bytes, expired: int) -> Entry:
+    def _unpack(self, record: bytes, key: bytes, expired: bool) -> Entry:
         try:
-            return unpack(record, key, bool(expired))
+            return unpack(record, key, expired)
         except DamagedEntry:
             self.delete(key)
             raise
@@ -121,6 +116,8 @@ class SQLiteStore:
     def save_many(self, saves: Iterable[tuple[Entry, float, Entry | None]]) -> None:
         """`save` for each, in one transaction: the commit is most of a small entry's cost."""
         now = time.time()
+        if not self._busy_at <= now < self._tended_until:
+            self._tend(now)
         if self._collector.is_due(0, now):
             self._collect(now)
         room = eviction_target(self._collector.max_bytes)
@@ -143,8 +140,8 @@ class SQLiteStore:
                 )
                 put(connection, entry, record, earlier, expired, keep, now)
 
-        self.database.write(write)
-        self._busy_at = time.time()  # The write has looked for the file too.
+        self.database.transact(write)
+        self._busy_at = time.time()
         if self._collector.is_due(size, now):
             self._collect(now)
         if too_large:
