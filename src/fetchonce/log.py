@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import sys
-from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from logging import Logger
 
 _DEBUG = 10
+_loaded: Logger | None = None
 
 
-@cache
 def _logger() -> Logger:
+    global _loaded
     import logging
 
-    return logging.getLogger("fetchonce")
+    _loaded = logging.getLogger("fetchonce")
+    return _loaded
 
 
 def warn(message: str) -> None:
@@ -24,8 +25,13 @@ def warn(message: str) -> None:
 
 
 def is_debugging() -> bool:
+    """Every hit asks, so the levels are compared before any call is made."""
     # Nobody can have turned debugging on without importing the module.
-    return "logging" in sys.modules and _logger().isEnabledFor(_DEBUG) and _is_heard(_logger())
+    if _loaded is None and "logging" not in sys.modules:
+        return False
+    logger = _loaded or _logger()
+    is_low = (logger.level or logger.root.level) <= _DEBUG
+    return is_low and logger.isEnabledFor(_DEBUG) and _is_heard(logger)
 
 
 def _is_heard(logger: Logger) -> bool:

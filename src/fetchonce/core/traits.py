@@ -24,7 +24,7 @@ Trait = tuple[str, str, str]
 
 
 def digest(text: str) -> bytes:
-    return blake2s(text.encode("utf-8", "surrogatepass")).digest()
+    return blake2s(text.encode(errors="surrogatepass")).digest()
 
 
 def short_hash(text: str) -> str:
