@@ -17,16 +17,20 @@ A cookie is known by its mark: a hash of its site, name and value.
 from __future__ import annotations
 
 import os
-import re
 from collections import OrderedDict, deque
-from functools import lru_cache
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from fetchonce.core.jar import SetCookie, parent_domains, split_cookies
 from fetchonce.core.messages import Entry
 from fetchonce.core.redirects import named_url_if_valid
-from fetchonce.core.secrets import is_password, may_be_secret
+from fetchonce.core.signs import (
+    is_opaque,
+    is_personal,
+    is_session_like,
+    may_complete_sign_in,
+    submits_login,
+)
 from fetchonce.core.traits import (
     COOKIE,
     COOKIE_KINDS,
@@ -52,13 +56,6 @@ _COMMON = b"common"
 
 _PAGES = frozenset({200, 203, 204, 404, 410})
 _TEMPORARY_REDIRECTS = frozenset({302, 303, 307})
-_SESSION_NAME = r"(?i)sess|sid\b|token|auth|[cx]srf|jwt|login|remember|ticket"
-_SIGN_IN_PATH = (
-    r"(?i)/(log[-_]?[io]n|sign[-_]?[io]n|magic([-_]?link)?|sso|o?auth\d?|authenticate|callback"
-    r"|sessions?|verify|impersonate)(?=$|[/.])"
-)
-_SIGN_OUT_PATH = r"(?i)/(log|sign)[-_]?(out|off)($|[/.])"
-_ACCOUNT_PARAMETER = r"(?i)user.*|login|e?mail|account|name|as|code|ticket|otp"
 _RECENT_PAGES = 8
 _NO_PAGES: deque[bytes] = deque(maxlen=0)
 
@@ -154,7 +151,7 @@ class Carried:
                 self.vouching.add(name)
             if options.ignore is not None and options.ignore(name):
                 continue
-            if options.identity and trait[0] != VISITOR_ID and _is_session_like(name, value):
+            if options.identity and trait[0] != VISITOR_ID and is_session_like(name, value):
                 self.hides_session = True
                 if grant is None or query.mix:
                     continue
@@ -163,29 +160,6 @@ class Carried:
 
     def value_of(self, name: str) -> str | None:
         return next((value for other, value in self.marked.values() if other == name), None)
-
-
-def signs_in(query: Query) -> bool:
-    """Whether what looks like a read would log a session in or out, and so is a write."""
-    url = query.request.url
-    if query.request.method not in ("GET", "HEAD"):
-        return _is_sign_in_path(url)
-    if query.mix and re.search(_SIGN_OUT_PATH, url.path):
-        return True
-    if query.cookies is None or not url.query:
-        return False
-    names = [name for name, _ in url.parameters()]
-    if not any(_is_personal(*pair) for pair in query.cookies.marked.values()):
-        return False
-    return any(map(is_password, names)) or (_is_sign_in_path(url) and _names_account(url))
-
-
-def submits_login(query: Query) -> bool:
-    """Whether a write is the sending of a login form."""
-    body = query.request.body or b""
-    fields = re.findall(r'([\w-]{2,40})"?\s*[=:]', body[:4096].decode("latin-1"))
-    # A form that changes a password has more than one.
-    return _is_sign_in_path(query.request.url) or sum(map(is_password, fields)) == 1
 
 
 def differing_cookie(query: Query, entry: Entry, stored: set[Trait], vary: list[str]) -> str | None:
@@ -205,7 +179,7 @@ def differing_cookie(query: Query, entry: Entry, stored: set[Trait], vary: list[
                 and (
                     cookie.name not in stored_names
                     or grant.source == entry.key
-                    or _is_opaque(cookie.value)
+                    or is_opaque(cookie.value)
                 )
             ):
                 excused.add(cookie.name)
@@ -237,7 +211,7 @@ def belongs_to_another(query: Query, entry: Entry) -> Flow[bool]:
     marks = {
         mark
         for mark, cookie in _handed_out(query, entry.headers).items()
-        if _is_personal(cookie.name, cookie.value)
+        if is_personal(cookie.name, cookie.value)
         and not (query.options.identity and query.mix and carried and carried.value_of(cookie.name))
     }
     pool = _easing_pool(query, entry)
@@ -276,7 +250,7 @@ def replayed_headers(query: Query, entry: Entry, headers: Headers) -> Headers:
     stranded = {
         name
         for mark, (name, value) in carried.marked.items()
-        if mark not in stored_marks and _is_session_like(name, value)
+        if mark not in stored_marks and is_session_like(name, value)
     }
     lines = headers.get_list("set-cookie")
     kept = [
@@ -317,10 +291,7 @@ def session_flags(query: Query, headers: Headers, body: bytes) -> int:
 def receive(query: Query, status: int, headers: Headers, source: bytes) -> None:
     """Note how the jar came by each cookie that a response sets."""
     session, carried, url = query.session, query.cookies, query.request.url
-    is_plain_get = query.request.method in ("GET", "HEAD") and not (
-        _is_sign_in_path(url)
-        and (_names_account(url) or not re.search(_SIGN_IN_PATH + "/?$", url.path))
-    )
+    is_plain_get = query.request.method in ("GET", "HEAD") and not may_complete_sign_in(url)
     for mark, cookie in _handed_out(query, headers).items():
         if mark in session.grants:
             session.grants.move_to_end(mark)
@@ -333,15 +304,15 @@ def receive(query: Query, status: int, headers: Headers, source: bytes) -> None:
             grant.vouches = True
         elif (
             is_plain_get
-            and _is_opaque(cookie.value)
+            and is_opaque(cookie.value)
             and (status in _PAGES or (renews_id and status not in _TEMPORARY_REDIRECTS))
         ):
             grant.needs = carried.credentials if carried else query.credentials
         else:
-            grant.vouches = _is_session_like(cookie.name, cookie.value) and not (
+            grant.vouches = is_session_like(cookie.name, cookie.value) and not (
                 is_plain_get and status in (301, 308)
             )
-        grant.shared = query.is_read and _is_personal(cookie.name, cookie.value)
+        grant.shared = query.is_read and is_personal(cookie.name, cookie.value)
         session.grants[mark] = grant
         if grant.shared and session.lasting:
             _holders.setdefault((query.options.cache, mark), grant)
@@ -357,7 +328,7 @@ def note_common(query: Query, headers: Headers) -> Flow[None]:
     if query.session.pool is not None:
         yield from query.session.pool.note_defaults(query, _handed_out(query, headers))
     for mark, cookie in _handed_out(query, headers).items():
-        if _is_personal(cookie.name, cookie.value) and not (
+        if is_personal(cookie.name, cookie.value) and not (
             query.cookies is not None and mark in query.cookies.marked
         ):
             claim = yield ("read_note", _claim_name(mark))
@@ -390,7 +361,7 @@ def claim(query: Query) -> Flow[bool]:
     for mark, pair in query.cookies.marked.items() if query.cookies else ():
         grant = session.grants.get(mark)
         # A supplied cookie may have been copied from a stored response, but is never dropped.
-        if _is_personal(*pair) if grant is None else grant.shared:
+        if is_personal(*pair) if grant is None else grant.shared:
             first = yield ("write_note", _claim_name(mark), session.id, FOREVER, False)
             if grant is not None and first not in (None, _COMMON, session.id):
                 session.lost.add(mark)
@@ -406,7 +377,7 @@ def expire_spent_pages(query: Query, now: float) -> Flow[None]:
     if keys and (query.cookies or submits_login(query)):
         from fetchonce.core.tokens import holds_any, sent_tokens
 
-        tokens = sent_tokens(query, _is_opaque)
+        tokens = sent_tokens(query, is_opaque)
         for key in keys if tokens else ():
             entry = yield ("load", key, 0.0)
             if entry is not None and not entry.expired and holds_any(entry, tokens):
@@ -477,35 +448,3 @@ def _is_held_by_another(query: Query, mark: str, but_for: Pool | None = None) ->
     if grant is None or (but_for is not None and grant.holder in but_for.members):
         return False
     return grant.holder != query.session.id
-
-
-@lru_cache(maxsize=1024)
-def _is_opaque(value: str) -> bool:
-    """Whether a value is a long random-looking token, not words such as `currency=EUR&lang=de`."""
-    runs = re.findall(r"[A-Za-z0-9]{8,}", re.sub(r"%[0-9A-Fa-f]{2}", "%", value))
-    is_wordless = len(value) >= 16 and not re.search(r"[{}&|,:]|%7[BCbc]|%2[26Cc]|%3[Aa]", value)
-    return any(
-        len(run) >= (8 if is_wordless else 16)
-        and not re.fullmatch(r"([A-Z]?[a-z]{2,})++[0-9]{0,4}|[A-Z]+", run)
-        for run in runs
-    ) or (is_wordless and len(re.findall(r"[0-9][A-Za-z]|[A-Za-z][0-9]|[a-z][A-Z]", value)) >= 5)
-
-
-def _is_session_like(name: str, value: str) -> bool:
-    return _is_opaque(value) or re.search(_SESSION_NAME, name) is not None
-
-
-def _is_personal(name: str, value: str) -> bool:
-    """Whether a cookie could tell one visitor from another, as even `id=7` can."""
-    return _is_session_like(name, value) or len(value) >= 8 or any(map(str.isdigit, value))
-
-
-def _is_sign_in_path(url: Url) -> bool:
-    return re.search(_SIGN_IN_PATH, url.path) is not None
-
-
-def _names_account(url: Url) -> bool:
-    return any(
-        may_be_secret(name) or re.fullmatch(_ACCOUNT_PARAMETER, name)
-        for name, _ in url.parameters()
-    )

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from fetchonce.core import causes
 from fetchonce.core.asked import LEFT_OUT, Credentials, Variant, read_headers
-from fetchonce.core.cookies import Carried, Session, differing_cookie, signs_in
+from fetchonce.core.cookies import Carried, Session, differing_cookie
 from fetchonce.core.messages import Entry
 from fetchonce.core.secrets import is_choice, is_credential, mask_values, may_be_secret
+from fetchonce.core.signs import signs_in
 from fetchonce.core.store import FAMILY_BYTES, PAGE_BYTES, RESOURCE_BYTES
 from fetchonce.core.traits import HEADER, VISITOR_ID, WEAK_HEADER, digest, split_traits
 

@@ -14,6 +14,7 @@ from fetchonce.core.lookup import admit, follow_trail, hand_over, is_rejected
 from fetchonce.core.messages import REDIRECTS, CacheStatus, Entry, Reply, Request
 from fetchonce.core.response import Response, StreamingResponse
 from fetchonce.core.sending import send
+from fetchonce.core.signs import signs_in, submits_login
 from fetchonce.core.steps import CLOCK, Flow, Prepare
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def write(query: Query) -> Flow[Response]:
     """Send a request that the cache never answers, and expire what it may have changed."""
     request, options, session = query.request, query.options, query.session
     yield Prepare(request.url.host)  # The session must not change for a write that is only queued.
-    is_write = request.method not in SAFE_METHODS or request.body != b"" or cookies.signs_in(query)
+    is_write = request.method not in SAFE_METHODS or request.body != b"" or signs_in(query)
     if query.cookies and (yield from (cookies.claim if is_write else cookies.drop_claimed)(query)):
         query = Query(request, options, session)
         query.is_read = False
@@ -112,7 +113,7 @@ def _expire(query: Query, reply: Reply, response: Response, now: float) -> Flow[
     """RFC 9111 §4.4."""
     request, url = query.request, query.request.url
     yield ("expire", query.resource, now)
-    if query.session.mix(url) and cookies.submits_login(query):
+    if query.session.mix(url) and submits_login(query):
         return  # It changed the session, which the key covers, and not the page that it leads to.
     for field in ("location", "content-location"):
         named = redirects.named_url_if_valid(url, reply.headers, field)
