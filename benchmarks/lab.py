@@ -10,6 +10,9 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
+
+import trustme
 
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
 HANDBOOK = Path("/usr/share/doc/debian-handbook/html")
@@ -89,6 +92,18 @@ def nginx(root, extra="", listen=""):
         with serving([program, "-e", f"{folder}/error.log", "-c", str(config)], port):
             scheme = "https" if "ssl" in listen else "http"
             yield Site(f"{scheme}://127.0.0.1:{port}", Path(folder, "access.log"))
+
+
+@contextmanager
+def secure_nginx(folder, root, extra="", listen=""):
+    """`nginx` with TLS, under an authority that every client trusts while the block lasts."""
+    authority, pem = trustme.CA(), folder / "server.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    trusted = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(folder / "ca.pem"))
+    settings = f"ssl_certificate {pem}; ssl_certificate_key {pem}; {extra}"
+    with patch.dict(os.environ, trusted), nginx(root, settings, f"ssl {listen}") as site:
+        yield site
 
 
 @contextmanager

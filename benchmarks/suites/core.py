@@ -6,6 +6,7 @@ import json
 import os
 import random
 import resource
+import sqlite3
 import statistics
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
@@ -189,30 +190,44 @@ def among_many(folder, quick):
     small_json(folder / "site", 1)
     body, contenders = (folder / "site" / "0.json").read_bytes(), {}
     for count in counts:
-        pages = ((item_url(number), body, 0) for number in range(count))
-        filling.fill(folder / str(count), pages)
+        cache = folder / str(count)
+        filling.fill(cache, ((item_url(number), body, 0) for number in range(count)))
+        with closing(sqlite3.connect(cache / "fetchonce.db")) as database:
+            keys = [key for (key,) in database.execute("SELECT key FROM entries")]
 
-        def hit_all(shares, count=count):
-            with fetchonce.Client(cache=folder / str(count), offline=True) as client:
-                return {client.fetch(item_url(int(share * count))).cache_status for share in shares}
+        def hit_all(shares, cache=cache, count=count):
+            with fetchonce.Client(cache=cache, offline=True) as client:
+                return {len(client.fetch(item_url(int(s * count))).content) > 0 for s in shares}
 
-        contenders[count] = hit_all
+        def read_all(shares, cache=cache, keys=keys):
+            sql = "SELECT record FROM entries WHERE key = ?"
+            with closing(sqlite3.connect(cache / "fetchonce.db")) as database:
+                database.execute("PRAGMA cache_size = -16384")
+                picked = (keys[int((1 - share) * (len(keys) - 1))] for share in shares)
+                return {len(database.execute(sql, (key,)).fetchall()) > 0 for key in picked}
+
+        contenders |= {(OURS, count): hit_all, (FLOOR, count): read_all}
     for count in counts:
         with (folder / str(count) / "fetchonce.db").open("rb") as database:
             os.fsync(database)
             hashlib.file_digest(database, "md5")
 
-    def check(name, shares, statuses):
-        assert statuses == {"hit"}
+    def check(name, shares, found):
+        assert found == {True}
 
     choose = random.Random(1)
     rounds = [[choose.random() for _ in range(20_000)] for _ in range(7)]
     blocks = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
-    few, many = microseconds_per_call(contenders, rounds, check).values()
+    few, bare_few, many, bare_many = microseconds_per_call(contenders, rounds, check).values()
     from_disk = (resource.getrusage(resource.RUSAGE_SELF).ru_inblock - blocks) * 512 / 1e6
     name = f"Hit among {counts[1]:,} entries, over one among {counts[0]:,}"
-    note = f"{many:.1f} and {few:.1f} µs, in random order; {from_disk:.0f} MB came from disk"
-    return [Row(name, "×", many / few, at_most=1.5, note=note)]
+    note = (
+        f"{many:.1f} and {few:.1f} µs, in random order; SQLite's read alone takes"
+        f" {bare_many:.1f} and {bare_few:.1f}; {from_disk:.0f} MB came from disk"
+    )
+    return [
+        Row(name, "×", many / few, at_most=1.5, note=note, floor=1 + (bare_many - bare_few) / few)
+    ]
 
 
 def memory(folder, quick):

@@ -10,8 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import patch
 
-import trustme
-
 import fetchonce
 from benchmarks import lab
 from benchmarks.report import Row
@@ -31,8 +29,8 @@ from fetchonce import fetcher
 LATENCY, AT_ONCE = 0.02, 16
 
 
-def compare(name, folder, root, paths, extra="", listen="", unit="µs"):
-    with lab.nginx(root, CACHEABLE + extra, listen) as site, opened(folder) as getters:
+def compare(name, folder, root, paths, server=None, unit="µs"):
+    with server or lab.nginx(root, CACHEABLE) as site, opened(folder) as getters:
         bodies = {site.url + path: (root / path[1:]).read_bytes() for path in paths}
         urls, check = list(bodies), checker(bodies)
         misses = microseconds_per_call(getters, [urls[part::5] for part in range(5)], check)
@@ -159,15 +157,9 @@ print(time.perf_counter() - start)"""
 
 def secure(folder, quick):
     """fetchonce speaks HTTP/2 here, and the peers, as they come, HTTP/1.1."""
-    authority, pem = trustme.CA(), folder / "server.pem"
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    trusted = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(folder / "ca.pem"))
-    settings = f"ssl_certificate {pem}; ssl_certificate_key {pem}; gzip on;"
+    server = lab.secure_nginx(folder, lab.PYTHON_DOCS, CACHEABLE + "gzip on;", "http2")
     paths = lab.doc_pages()[:: 20 if quick else 1]
-    with patch.dict(os.environ, trusted):
-        name = "pages over TLS with gzip"
-        return compare(name, folder, lab.PYTHON_DOCS, paths, settings, "ssl http2")[1:]
+    return compare("pages over TLS with gzip", folder, lab.PYTHON_DOCS, paths, server)[1:]
 
 
 def latency(folder, quick):
