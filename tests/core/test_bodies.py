@@ -142,7 +142,7 @@ def test_a_notebook_shows_the_webs_text_as_text(origin, fetch):
     assert not any(raw in shown for raw in ("<script", "<b>bold", "hunter2"))
 
 
-@pytest.mark.parametrize("filler", [gzip.compress(b""), b"\0"])
+@pytest.mark.parametrize("filler", [gzip.compress(b""), b"\0"], ids=["empty members", "zeros"])
 def test_endless_padding_is_refused(origin, fetch, filler):
     body = itertools.chain([gzip.compress(b"a")], itertools.repeat(filler * 10_000))
     url = origin.serve("/a", body, headers={"Content-Encoding": "gzip"})
