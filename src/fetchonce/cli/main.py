@@ -10,6 +10,7 @@ from importlib import import_module
 
 from fetchonce.core.errors import Error, MissingExtra, UsageError
 from fetchonce.core.version import VERSION
+from fetchonce.core.wording import closest
 from fetchonce.terminal import printable
 
 DONE, FAILED, BAD_USAGE, INTERRUPTED = 0, 1, 2, 130
@@ -120,13 +121,11 @@ def _overview() -> str:
 
 
 def _unknown_command(name: str) -> str:
-    from difflib import get_close_matches
-
     if "://" in name:
         return "a command comes first: fetchonce get URL"
     if name.startswith("-"):
         return f"options follow the command, as in: fetchonce get URL {name.partition('=')[0]} ..."
-    close = get_close_matches(name.lower(), COMMANDS, n=1)
+    meant = closest(name, COMMANDS)
     return f"unknown command {name!r}; " + (
-        f"did you mean {close[0]!r}?" if close else "see fetchonce --help"
+        f"did you mean {meant!r}?" if meant else "see fetchonce --help"
     )

@@ -13,6 +13,7 @@ from fetchonce.core.freshness import DEFAULT_TTL, Policy
 from fetchonce.core.secrets import mask_text, mask_values
 from fetchonce.core.ttl import TtlByUrl, glob_pattern, parse_ttl
 from fetchonce.core.units import FOREVER, parse_duration, parse_rate, parse_size
+from fetchonce.core.wording import unknown_option
 
 if TYPE_CHECKING:
     from datetime import timedelta
@@ -153,11 +154,7 @@ _DEFAULTS = {
 def parse_option(name: str, value: object, spelled: str | None = None) -> object:
     """One option's checked value. An error calls it `spelled`, as a flag or a variable."""
     if (parse := _PARSERS.get(name)) is None:
-        from difflib import get_close_matches
-
-        close = get_close_matches(name.lower(), {*_PARSERS, *REQUEST_ARGUMENTS} - {name}, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"there are: {', '.join(_PARSERS)}"
-        raise UsageError(f"unknown option {name!r}; {hint}")
+        raise unknown_option(name, _PARSERS, REQUEST_ARGUMENTS)
     try:
         return parse(value)
     except (ValueError, OverflowError) as error:
