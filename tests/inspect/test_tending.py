@@ -6,6 +6,9 @@ import random
 
 import pytest
 
+import fetchonce
+from fetchonce.store import open_store
+
 DAY = 86400
 
 
