@@ -31,6 +31,7 @@ def summary(listed):
         (CLEAN.replace(";", "\t").replace("a\tb", "a;b"), "utf-16"),
         (CLEAN.replace('"', ""), "utf-8"),
         (CLEAN.split("\n", 1)[1], "utf-8"),
+        (CLEAN.replace("website", "Company Domain Name"), "utf-8"),
         (f"```csv\n{CLEAN}```\n", "utf-8"),
         ("sep=;\nWebsites;;\n\n" + CLEAN + ";;\n\n", "utf-8"),
         (

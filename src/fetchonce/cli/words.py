@@ -14,12 +14,13 @@ from fetchonce.cli.flags import add_option_flags, given_options
 from fetchonce.cli.main import DONE, FAILED, INTERRUPTED, report
 from fetchonce.core.errors import Error, UsageError
 from fetchonce.core.units import format_duration
+from fetchonce.core.wording import counted
 from fetchonce.terminal import StatusLine, printable
 from fetchonce.words import outcomes
 from fetchonce.words.job import CORE_OPTIONS, Job
 from fetchonce.words.journal import Journal
 from fetchonce.words.listing import Row, is_file_name, parse_listing, read_inputs
-from fetchonce.words.outcomes import SiteResult, counted
+from fetchonce.words.outcomes import SiteResult
 from fetchonce.words.reading.pool import check_libraries
 from fetchonce.words.results.files import Outputs
 from fetchonce.words.rules import RULE_NAMES
@@ -83,8 +84,8 @@ def run(arguments: argparse.Namespace) -> int:
     job = Job(_rows(arguments.inputs), given, lambda name: "--" + name.replace("_", "-"))
     for entry in job.listed:
         if entry.remark:
-            verdict = f"{entry.outcome}: " if entry.outcome else ""
-            report(f"{entry.where}: {entry.website[:80]!r}: {verdict}{entry.remark}")
+            website = entry.website and repr(entry.website[:80])
+            report(": ".join(filter(None, (entry.where, website, entry.outcome, entry.remark))))
     if not job.progress.sites:
         raise UsageError(f"there is no site to crawl in {', '.join(arguments.inputs)[:200]}")
     outputs = Outputs(arguments.output, arguments.db)
@@ -159,7 +160,7 @@ def _summarise(results: Iterable[SiteResult], outputs: Outputs, job: Job) -> boo
         lines.append(_how_to_get_a_browser())
     counts = [f"{by_outcome[name]:,} {name}" for name in outcomes.SITE_OUTCOMES if by_outcome[name]]
     lines.append(f"{counted(by_outcome.total(), 'site')}: {', '.join(counts)}")
-    lines.append(f"{counted(words, 'word')} in {', '.join(outputs.shown)}")
+    lines += [f"{counted(words, 'word')} in:", *(f"  {path}" for path in outputs.shown)]
     print(*map(printable, lines), sep="\n", file=sys.stderr)
     if not was_any_read:
         report("no site could be read")

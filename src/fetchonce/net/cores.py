@@ -6,4 +6,6 @@ import sys
 
 def usable_cores() -> int:
     """As `os.process_cpu_count` of Python 3.13: `taskset` and a container's cpuset count."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

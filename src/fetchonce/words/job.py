@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 from fetchonce.client.settings import Settings
 from fetchonce.client.travel import options_for_workers
 from fetchonce.client.work import UnitLost, cluster_carrier
-from fetchonce.core.errors import UsageError
 from fetchonce.core.options import OPTION_NAMES
 from fetchonce.core.version import VERSION
+from fetchonce.core.wording import unknown_option
 from fetchonce.words.outcomes import UNREACHABLE, PageResult, SiteResult, nothing_read
 from fetchonce.words.reading import pool
 from fetchonce.words.rules import RULE_NAMES, parse_rules
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 CORE_OPTIONS = tuple(
     name for name in OPTION_NAMES if name not in ("render", "follow_redirects", "cache_post")
 )
+_KNOWN = (*RULE_NAMES, "cluster", *CORE_OPTIONS)
 _ROUND_SECONDS = 0.1
 
 
@@ -52,7 +53,8 @@ class Job:
     ) -> None:
         """Checks everything that can be checked. An error calls an option `spell(name)`."""
         pool.check_libraries()
-        _refuse_unknown(given)
+        for name in given.keys() - _KNOWN:
+            raise unknown_option(name, _KNOWN)
         self.rules = parse_rules(given, spell)
         self._cluster = given.get("cluster")
         options = {name: given[name] for name in CORE_OPTIONS if given.get(name) is not None}
@@ -160,16 +162,6 @@ def _from_environment() -> dict[str, Any]:
     """These shape the results, so they count in the job's name, and go to the workers."""
     values = {name: os.environ.get(f"FETCHONCE_{name.upper()}") for name in ("ttl", "offline")}
     return {name: value for name, value in values.items() if value}
-
-
-def _refuse_unknown(given: Mapping[str, object]) -> None:
-    known = (*RULE_NAMES, "cluster", *CORE_OPTIONS)
-    for name in given.keys() - known:
-        from difflib import get_close_matches
-
-        close = get_close_matches(name.lower(), known, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"there are: {', '.join(known)}"
-        raise UsageError(f"unknown option {name!r}; {hint}")
 
 
 def _result(entry: Listed, journal: Journal) -> SiteResult:

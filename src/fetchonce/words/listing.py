@@ -17,7 +17,8 @@ _MAX_TITLE_LINES = 20
 _ID, _COMPANY = ("id", "websiteid", "siteid"), ("companyid", "company")
 _WEBSITE = (
     *("website", "websiteurl", "url", "homepage", "webseite", "domain", "site", "web"),
-    *("websites", "urls", "domains", "sites"),
+    *("websites", "urls", "domains", "sites", "webaddress", "domainname", "homepageurl"),
+    *("companywebsite", "companyurl", "companydomain", "companydomainname", "internet"),
 )
 _FILE_NAME = re.compile(r"(?i)[.~]*[/\\].*|[a-z]:\\.*|[^:]*\.(csv|tsv|txt|list|xlsx?|ods|json)")
 

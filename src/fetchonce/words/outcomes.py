@@ -82,7 +82,3 @@ def nothing_read(outcome: str, cause: str) -> Json:
         "pages": [],
         "needs_browser": False,
     }
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from fetchonce.core.urls import Url
+from fetchonce.core.wording import counted
 from fetchonce.words import outcomes
 from fetchonce.words.crawling.tally import Tally, commonest_first
 from fetchonce.words.language_codes import UNKNOWN
@@ -87,5 +88,5 @@ class Harvest:
         if not pages[outcomes.READ]:
             remarks.append(f"no page is in {' or '.join(self._rules.lang)}")
         if pages[outcomes.FAILED]:
-            remarks.append(f"{outcomes.counted(pages[outcomes.FAILED], 'page')} failed")
+            remarks.append(f"{counted(pages[outcomes.FAILED], 'page')} failed")
         return outcomes.CUT_SHORT if any(omissions) else outcomes.DONE, "; ".join(remarks)

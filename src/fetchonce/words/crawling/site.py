@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 from fetchonce.core.errors import MissingExtra
 from fetchonce.core.units import format_duration
 from fetchonce.core.urls import Url
+from fetchonce.core.wording import counted
 from fetchonce.words.crawling.entrance import Entrance
 from fetchonce.words.crawling.fetching import Fetcher, Loaded, new_visitor
 from fetchonce.words.crawling.frontier import Frontier, Visit
@@ -26,7 +27,7 @@ from fetchonce.words.crawling.rendering import RenderPolicy, seems_scripted
 from fetchonce.words.crawling.scope import Scope
 from fetchonce.words.crawling.sitemaps import listed_pages
 from fetchonce.words.crawling.tally import MAX_WORDS
-from fetchonce.words.outcomes import BLOCKED, FAILED, REDIRECTED, counted
+from fetchonce.words.outcomes import BLOCKED, FAILED, REDIRECTED
 
 if TYPE_CHECKING:
     from fetchonce.client.gateway import Gateway

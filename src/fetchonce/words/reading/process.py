@@ -89,8 +89,10 @@ _READERS: dict[str, Callable[..., Json]] = {"page": read_page, "sitemap": read_s
 def _answer(kind: str, body: bytes, details: dict[str, Any]) -> Json:
     try:
         return _READERS[kind](body, **details)
-    except (Error, RecursionError, MemoryError) as error:
-        return {"error": f"it could not be parsed ({type(error).__name__})"}
+    except (RecursionError, MemoryError):
+        return {"error": "it could not be parsed within the limit of memory"}
+    except Error as error:
+        return {"error": str(error)}
 
 
 def _die_after(seconds: int) -> None:
