@@ -66,6 +66,21 @@ def test_mock_transports_stay_uncached():
         assert [client.get("http://localhost/").text for _ in range(2)] == ["a", "b"]
 
 
+@pytest.mark.parametrize(
+    "where", ["HTTPTransport.handle_request", "Client._send_single_request", "Client.send"]
+)
+def test_a_mock_above_the_cache_answers_for_a_stored_page_too(origin, monkeypatch, where):
+    def mock(owner, request, **named):
+        return httpx.Response(200, text="mock", request=request)
+
+    url = origin.serve("/", "real")
+    with fetchonce.install(), httpx.Client() as client:
+        assert [client.get(url).from_cache for _ in range(3)] == [False, True, True]
+        with monkeypatch.context() as patch:
+            patch.setattr(f"httpx.{where}", mock)
+            assert client.get(url).text == "mock"
+
+
 def test_a_mock_below_httpx_leaves_nothing_in_the_cache(origin, monkeypatch):
     def mock(pool, request):
         return httpcore.Response(200, content=b"mock")

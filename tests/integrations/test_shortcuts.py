@@ -70,7 +70,8 @@ def test_requests_are_prepared_as_usual(tmp_path, monkeypatch):
         assert list(ours.headers.items()) == list(usual.headers.items())
 
 
-async def test_a_hit_knows_its_request_and_is_told_apart_by_all_of_it(tool, origin):
+@pytest.mark.parametrize("way", ["client", "install"])
+async def test_a_hit_knows_its_request_and_is_told_apart_by_all_of_it(tool, way, origin):
     url = origin.route(
         "/", lambda asked: f"{asked.target} {asked.headers['X-A']} {asked.headers['X-B']}"
     )
@@ -89,7 +90,7 @@ async def test_a_hit_knows_its_request_and_is_told_apart_by_all_of_it(tool, orig
                 seen.append((text, str(response.url), sent.method, dict(sent.headers), repr(sent)))
         return seen
 
-    assert await run(tool) == await run(new_tool(tool.name, "plain"))
+    assert await run(new_tool(tool.name, way)) == await run(new_tool(tool.name, "plain"))
     assert origin.count() == 4 * len(calls)
 
 
@@ -119,7 +120,7 @@ def test_httpx_auth_subclasses_logs_and_closing_hold_for_hits(name, origin, capl
 async def test_aiohttp_a_hit_is_used_up_and_released_as_a_live_response_is(origin, own):
     url = origin.serve("/", "page")
     async with new_tool("aiohttp").open(own) as opened:
-        for _ in range(2):
+        for _ in range(3):
             async with opened.client.get(url) as response:
                 assert isinstance(response, own.get("response_class", aiohttp.ClientResponse))
                 assert [await response.read(), await response.content.read()] == [b"page", b""]

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from fetchonce import log
 from fetchonce.integrations.bridge.terms import Bridge
 from fetchonce.integrations.import_hook import ImportHook
-from fetchonce.integrations.patches import OLDEST, PATCHES, PATCHES_IF_TOO_OLD, Method
+from fetchonce.integrations.patches import OLDEST, PATCHES, PATCHES_IF_TOO_OLD, Method, stand_ins
 
 if TYPE_CHECKING:
     from fetchonce.core.options import OptionArguments
@@ -84,6 +84,7 @@ def _patch(library: ModuleType) -> None:
             if original is not _replaced.get((owner, name), (None, None))[1]:
                 ours = _while_installed(replacement, original)
                 _replaced[owner, name] = original, ours
+                stand_ins.add(ours)
                 setattr(owner, name, ours)
 
 

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from types import MethodType
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from fetchonce.integrations.bridge.hop import finish_refreshes, is_sending, refusal
 from fetchonce.integrations.bridge.tls import VERIFIED
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from fetchonce.integrations.bridge.terms import Bridge
 
 Method = Callable[..., Any]
+
+stand_ins: WeakSet[Method] = WeakSet()
+"""The methods that `install()` has put in place."""
 
 
 def _requests_send(
@@ -59,6 +63,28 @@ def _httpx_send(name: str, bridge: Bridge, send: Method, transport: Any, request
     return hop(bridge, library_named(name), transport, sending, request).respond(
         route_of(transport)
     )
+
+
+def _httpx_get(name: str, bridge: Bridge, get: Method, client: Any, url: Any, **named: Any) -> Any:
+    return _httpx_hit(name, bridge, get, client, url, named) or get(client, url, **named)
+
+
+async def _httpx_async_get(
+    name: str, bridge: Bridge, get: Method, client: Any, url: Any, **named: Any
+) -> Any:
+    return _httpx_hit(name, bridge, get, client, url, named) or await get(client, url, **named)
+
+
+def _httpx_hit(name: str, bridge: Bridge, get: Method, client: Any, url: Any, named: Any) -> Any:
+    from fetchonce.integrations.httpx_family.library import library_named
+    from fetchonce.integrations.httpx_family.shortcut import hit_for_any_client
+
+    library, transport = library_named(name), client._transport
+    send = getattr(transport, "handle_request", None) or transport.handle_async_request
+    is_behind_cache = getattr(send, "__func__", None) in stand_ins
+    if is_sending.get() or not (is_behind_cache and library.is_stock(get)):
+        return None
+    return hit_for_any_client(client, library, bridge, url, named)
 
 
 def _httpx_extract_cookies(bridge: Bridge, extract: Method, cookies: Any, response: Any) -> None:
@@ -111,6 +137,8 @@ async def _async_close(
 def _httpx_patches(name: str) -> dict[str, Method]:
     return {
         "_api.Client": partial(_httpx_one_off_client, name),
+        "Client.get": partial(_httpx_get, name),
+        "AsyncClient.get": partial(_httpx_async_get, name),
         "Cookies.extract_cookies": _httpx_extract_cookies,
         "HTTPTransport.handle_request": partial(_httpx_send, name),
         "HTTPTransport.close": _close,

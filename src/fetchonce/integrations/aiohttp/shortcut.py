@@ -30,7 +30,7 @@ def hit_for(
     given: Mapping[str, object],
 ) -> ClientResponse | None:
     """For a GET with these keyword arguments and options. None if it must go the whole way."""
-    if not (_UNDERSTOOD.issuperset(named) and _adds_nothing(session)):
+    if bridge.is_missing or not (_UNDERSTOOD.issuperset(named) and _adds_nothing(session)):
         return None
     params, headers = named.get("params"), named.get("headers")
     if params or type(target) is not str or not is_sent_as_written(target):

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from fetchonce.core.cookies import Session
     from fetchonce.core.messages import Pairs, Reply
     from fetchonce.core.steps import Background, Flow, Send
-    from fetchonce.integrations.bridge.terms import Terms
+    from fetchonce.integrations.bridge.terms import Bridge, Terms
 
 R = TypeVar("R")
 B = TypeVar("B", bound=Body)
@@ -114,6 +114,7 @@ def flow_request(
 class BaseHop(Generic[R, B]):
     """`R` is the library's response. A subclass converts messages, and sends."""
 
+    _bridge: Bridge
     terms: Terms
     owner: object
     """What holds the connections, and must call `finish_refreshes` before it closes them."""
@@ -212,6 +213,7 @@ class BaseHop(Generic[R, B]):
     def _answered(self, response: Response | LibraryError) -> R:
         if isinstance(response, LibraryError):
             return self._failed(response)
+        self._bridge.is_missing = not response.from_cache
         if self.live is None:
             return marked(self.rebuilt(response), response)
         own, body = self.live

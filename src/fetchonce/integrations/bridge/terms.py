@@ -36,6 +36,8 @@ class Bridge:
         self._settings = Settings(options, {"retries": 0})
         self._incidental = incidental
         self._terms: dict[object, Terms] = {}
+        self.is_missing = False
+        """Misses come in runs, in which a try for a quick hit would only look each up twice."""
 
     def terms(self, given: Mapping[str, object] | None, tls: Tls, timeout: float | None) -> Terms:
         """For a request with these options of its own, which its library sends in this way."""

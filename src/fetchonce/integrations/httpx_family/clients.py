@@ -29,8 +29,6 @@ class _Client:
     _transport_class: ClassVar[type[CachingTransportBase | AsyncCachingTransportBase]]
     _cookies: Any
     _transport: Any
-    _is_missing = False
-    """Misses come in runs, during which a try for a quick hit would only look each one up twice."""
 
     def __init_subclass__(cls) -> None:
         if "_transport_class" in vars(cls):
@@ -72,20 +70,14 @@ class _Client:
 
     def _hit(self, url: Any, named: dict[str, Any]) -> Any:
         transport = self._only_transport
-        if self._is_missing or transport is None or transport is not self._transport:
+        if transport is None or transport is not self._transport:
             return None
         return hit_for(self, transport._library, self._bridge, transport._route, url, named)
-
-    def _noted(self, response: Any) -> Any:
-        self._is_missing = not getattr(response, "from_cache", False)
-        return response
 
 
 class CachedClientBase(_Client):
     def get(self, url: Any, **named: Any) -> Any:
-        if hit := self._hit(url, named):
-            return hit
-        return self._noted(super().get(url, **_with_extension(named)))  # type: ignore[misc]
+        return self._hit(url, named) or super().get(url, **_with_extension(named))  # type: ignore[misc]
 
     def close(self) -> None:
         retire(self._own_jar)
@@ -98,9 +90,7 @@ class CachedClientBase(_Client):
 
 class AsyncCachedClientBase(_Client):
     async def get(self, url: Any, **named: Any) -> Any:
-        if hit := self._hit(url, named):
-            return hit
-        return self._noted(await super().get(url, **_with_extension(named)))  # type: ignore[misc]
+        return self._hit(url, named) or await super().get(url, **_with_extension(named))  # type: ignore[misc]
 
     async def aclose(self) -> None:
         retire(self._own_jar)

@@ -97,8 +97,11 @@ class Library:
         self.unbuilt_request = type("Request", (_UnbuiltRequest, self.module.Request), {})
         self._default_fields = frozenset(self.module._client.BaseClient().headers._list)
         self.opened = self.module._client.ClientState.OPENED
-        self.stock_sends = self.module.Client.send, self.module.AsyncClient.send
         self.logger = logging.getLogger(name)
+
+    def is_stock(self, method: object) -> bool:
+        """Whether a client's method is the library's, and not a subclass's or a patch."""
+        return getattr(method, "__globals__", None) is self.module._client.__dict__
 
     def own_headers(self, fields: list[tuple[bytes, bytes, bytes]]) -> list[tuple[str, str]]:
         """From a request's `Headers._list`, less what the library adds by itself."""

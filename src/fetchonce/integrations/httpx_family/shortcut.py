@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from functools import partial
+from operator import attrgetter
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from fetchonce.integrations.bridge.callers import session_of
 from fetchonce.integrations.bridge.hop import flow_request
 from fetchonce.integrations.bridge.marks import marked
 from fetchonce.integrations.bridge.shortcut import is_sent_as_written, plain_hit
+from fetchonce.integrations.httpx_family.library import route_of
 
 if TYPE_CHECKING:
     import httpx
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from fetchonce.integrations.httpx_family.library import Library, Route
 
 _UNDERSTOOD = frozenset({"follow_redirects", "headers", "params", "timeout"})
+_STEPS = ("request", "build_request", "_send_single_request", "_transport_for_url")
+"""Those between `get` and the transport that subclasses and mocks replace."""
 
 
 def hit_for(
@@ -27,12 +31,13 @@ def hit_for(
     """For `client.get(url, **named)`. None if that must go the whole way."""
     start, hooks, jar = perf_counter(), client._event_hooks, client._cookies.jar
     if (
-        not _UNDERSTOOD.issuperset(named)
+        bridge.is_missing
+        or not _UNDERSTOOD.issuperset(named)
         or client._state is not library.opened
         or client._auth is not None
         or hooks["request"]
         or hooks["response"]
-        or getattr(client.send, "__func__", None) not in library.stock_sends
+        or not library.is_stock(client.send)
         or not vars(client).keys().isdisjoint(("request", "build_request"))
         or library.logger.isEnabledFor(logging.INFO)
     ):
@@ -48,15 +53,27 @@ def hit_for(
     else:
         request = client.build_request("GET", url, **parts)
         url, fields = str(request.url), request.headers._list
-    asked = flow_request("GET", url, library.own_headers(fields), b"", incidental=False)
+    terms, pairs = bridge.terms(None, route.tls, None), library.own_headers(fields)
+    asked = flow_request("GET", url, pairs, b"", incidental=terms.options.incidental)
     if asked is None or asked.url.userinfo:
         return None
-    response = plain_hit(asked, bridge.terms(None, route.tls, None), session_of(jar))
+    response = plain_hit(asked, terms, session_of(jar))
     if response is None:
         return None
     own = library.stored_response(response, request, read_since=start)
     own.default_encoding = client._default_encoding
     return marked(own, response)
+
+
+def hit_for_any_client(
+    client: Any, library: Library, bridge: Bridge, url: Any, named: dict[str, Any]
+) -> httpx.Response | None:
+    """The same under `install()`, for a client whose transport is known to be behind the cache."""
+    steps = attrgetter(*_STEPS)(client)
+    if any(client._mounts.values()) or not all(map(library.is_stock, steps)):
+        return None
+    route = route_of(client._transport)
+    return None if route.is_local else hit_for(client, library, bridge, route, url, named)
 
 
 def _request(
