@@ -18,6 +18,7 @@ from fetchonce.cli.looking import BOLD, CYAN, DIM, GREEN, YELLOW, print_json, sa
 from fetchonce.cli.main import DONE
 from fetchonce.client.functions import SETTINGS
 from fetchonce.core.response import Response
+from fetchonce.core.wording import counted
 from fetchonce.fetcher import Pages
 from fetchonce.terminal import StatusLine
 
@@ -211,8 +212,7 @@ def _show(number: int, phase: Phase, outcome: Outcome) -> None:
     if outcome.changed is not None:
         say(f"    HTML:   {'different from' if outcome.changed else 'the same as'} last time")
     answers = ", ".join(f"{code} {HTTPStatus(code).phrase}" for code in outcome.server_statuses)
-    count = len(outcome.server_statuses)
-    asked = f"{count} request{'s' * (count != 1)}" + (f" ({answers})" if answers else "")
+    asked = counted(len(outcome.server_statuses), "request") + (f" ({answers})" if answers else "")
     say(f"    Server: {asked}, {outcome.server_requests} in all")
     _paragraph(phase.comment, indent="    ")
     say()

@@ -18,6 +18,7 @@ from typing import Any
 from fetchonce.cli.flags import add_option_flags, given_options
 from fetchonce.cli.main import DONE, FAILED, INTERRUPTED
 from fetchonce.core.errors import UsageError
+from fetchonce.core.wording import counted
 from fetchonce.integrations.bridge.marks import REFUSED, outcomes
 from fetchonce.integrations.bridge.terms import OPTIONS
 from fetchonce.integrations.import_hook import ImportHook
@@ -140,11 +141,10 @@ def _finish(process: int) -> None:
     if process != os.getpid():
         return
     hits = outcomes["hit"] + outcomes["stale"] + outcomes["revalidated"]
-    misses = outcomes["miss"]
-    line = f"fetchonce: {hits} hit{'s' * (hits != 1)}, {misses} miss{'es' * (misses != 1)}"
+    line = f"fetchonce: {counted(hits, 'hit')}, {counted(outcomes['miss'], 'miss', 'misses')}"
     for outcome, words in (("bypass", "passed through"), (REFUSED, "not in the cache")):
         if outcomes[outcome]:
-            line += f", {outcomes[outcome]} {words}"
+            line += f", {outcomes[outcome]:,} {words}"
     with suppress(OSError, ValueError):  # The script may have closed either.
         sys.stdout.flush()
     with suppress(OSError, ValueError):

@@ -9,6 +9,7 @@ from fetchonce.cli.looking import say
 from fetchonce.cli.main import DONE
 from fetchonce.client.inspection.selection import checked
 from fetchonce.core.units import format_size, parse_duration, parse_size
+from fetchonce.core.wording import counted
 
 _EXAMPLES = """examples:
   fetchonce gc --max-size 1GiB --dry-run
@@ -44,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         return DONE
     removed, about = ("Would remove", "about ") if arguments.dry_run else ("Removed", "")
     verdict = f"{removed} {done.damaged:,} damaged" if done.damaged else "None is damaged"
-    say(f"Verified {done.checked:,} checksum{'s' * (done.checked != 1)}. {verdict}.")
+    say(f"Verified {counted(done.checked, 'checksum')}. {verdict}.")
     sizes = f"{format_size(done.size_before)} before, {about}{format_size(done.size_after)} after"
     say(f"{removed} {looking.entries(done.removed)}: {sizes}.")
     if done.size_after > done.max_size:

@@ -12,6 +12,7 @@ from fetchonce.cli.flags import add_option_flags, given_options
 from fetchonce.client.clients import Client
 from fetchonce.client.inspection.selection import checked, parse_status
 from fetchonce.core.units import parse_duration
+from fetchonce.core.wording import counted
 from fetchonce.terminal import printable
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ def hint(text: str) -> None:
 
 
 def entries(count: int) -> str:
-    return f"{count:,} {'entry' if count == 1 else 'entries'}"
+    return counted(count, "entry", "entries")
 
 
 def say_skipped(skipped: Mapping[str, int]) -> None:
