@@ -1,32 +1,29 @@
 """Each integration against the fastest cache for the same library, and that library's floor.
 
-For a hit, the floor is the library alone, handed a response that is already in memory. A hit can
-be under it, since the cached clients skip what a plain hit does not need. For a miss, the floor is
-the library with no cache.
+A floor is the sum of two contenders in the same run: a bare table of compressed bodies, and the
+library alone, which for a hit is handed a response from memory, and for a miss asks the server. A
+hit can be under its floor, since the integrations skip what a plain hit does not need.
 """
 
 import asyncio
 import io
 import json
-import os
 import random
 from collections.abc import Callable
-from contextlib import AsyncExitStack, contextmanager, nullcontext
+from contextlib import AsyncExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
 from typing import NamedTuple
-from unittest.mock import patch
-
-import trustme
 
 import fetchonce
 from benchmarks import lab
+from benchmarks.bare_table import BareTable
 from benchmarks.report import Row
 from benchmarks.suites.core import OURS, checker, small_json
 from benchmarks.timing import microseconds_per_call
 
-FLOOR, UNCACHED = "floor", "uncached"
+CANNED, UNCACHED, TABLE = "canned", "uncached", "table"
 ROUNDS = 7
 PIECE_BYTES = 1 << 16
 # Without `public`, hishel stores nothing that was fetched with credentials.
@@ -46,8 +43,8 @@ class Case(NamedTuple):
 
 
 @contextmanager
-def _serving(root, paths, extra="", listen=""):
-    with lab.nginx(root, CACHEABLE + extra, listen) as site:
+def _serving(root, paths, server=None):
+    with server or lab.nginx(root, CACHEABLE) as site:
         yield site, {site.url + path: (root / path[1:]).read_bytes() for path in paths}
 
 
@@ -78,16 +75,10 @@ def _large(folder, count):
     return _serving(folder / "site", paths)
 
 
-@contextmanager
 def _secure(folder, count):
-    authority, pem = trustme.CA(), folder / "server.pem"
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    trusted = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(folder / "ca.pem"))
-    settings = f"ssl_certificate {pem}; ssl_certificate_key {pem}; gzip on;"
     paths = lab.doc_pages(lab.HANDBOOK, "debian-handbook")[::9][:count]
-    with patch.dict(os.environ, trusted), _serving(lab.HANDBOOK, paths, settings, "ssl") as served:
-        yield served
+    server = lab.secure_nginx(folder, lab.HANDBOOK, CACHEABLE + "gzip on;")
+    return _serving(lab.HANDBOOK, paths, server)
 
 
 SMALL, PAGES = Case("small JSON", _small), Case("pages", _pages)
@@ -125,7 +116,7 @@ def _requests_clients(case, folder, bodies):
         OURS: requests.Session() if case.installed else CachedSession(cache=folder / OURS),
         "hishel": mounting(hishel.requests.CacheAdapter(storage=storage)),
         "requests-cache": requests_cache.CachedSession(str(folder / "peer"), expire_after=3600),
-        FLOOR: mounting(Canned()),
+        CANNED: mounting(Canned()),
         UNCACHED: requests.Session(),
     }
     for session in sessions.values() if case.signed_in else ():
@@ -156,7 +147,7 @@ def _httpx_clients(name, prefix, case, folder, bodies):
     return {
         OURS: plain(**own) if case.installed else ours(cache=folder / OURS, **own),
         "hishel": peer(storage=storage, **own),
-        FLOOR: plain(transport=library.MockTransport(canned), **own),
+        CANNED: plain(transport=library.MockTransport(canned), **own),
         UNCACHED: plain(**own),
     }
 
@@ -199,7 +190,7 @@ def _aiohttp_clients(case, folder, bodies):
     return {
         OURS: opened(plain) if case.installed else opened(CachedSession, cache=folder / OURS),
         "aiohttp-client-cache": opened(aiohttp_client_cache.CachedSession, cache=backend),
-        FLOOR: opened(plain, middlewares=[canned]),
+        CANNED: opened(plain, middlewares=[canned]),
         UNCACHED: opened(plain),
     }
 
@@ -259,10 +250,18 @@ def _misses_and_hits(library, case, folder, quick):
         with fetchonce.install(cache=folder / OURS) if is_installed else nullcontext():
             return [await library.size(clients[name], url, case.streamed) for url in urls]
 
+    def from_table(urls):
+        for url in urls:
+            if (body := table.load(url)) is None:
+                table.save(url, body := bodies[url])
+            yield len(body)
+
+    table = stack.enter_context(closing(BareTable(folder)))
     with case.serve(folder, 28 if quick else 350) as (site, bodies), asyncio.Runner() as runner:
         clients = runner.run(open_all(bodies))
         try:
             runs = {name: lambda urls, name=name: runner.run(sizes(name, urls)) for name in clients}
+            runs[TABLE] = lambda urls: list(from_table(urls))
             urls, check = list(bodies), checker(bodies)
             misses = microseconds_per_call(runs, [urls[n::ROUNDS] for n in range(ROUNDS)], check)
             del runs[UNCACHED]
@@ -273,9 +272,11 @@ def _misses_and_hits(library, case, folder, quick):
     return misses, hits
 
 
-def _row(name, figures, floor, target=2, peers=None):
-    peers = {who: figures[who] for who in peers or figures.keys() - {OURS, FLOOR, UNCACHED}}
-    return Row(name, "µs", figures[OURS], peers, target, floor=figures[floor])
+def _row(name, figures, alone, target=2, peers=None):
+    """`alone` is the contender that is the library with no cache."""
+    peers = {who: figures[who] for who in peers or figures.keys() - {OURS, CANNED, UNCACHED, TABLE}}
+    floor, note = figures[alone] + figures[TABLE], f"the library alone {figures[alone]:,.0f}"
+    return Row(name, "µs", figures[OURS], peers, target, note=note, floor=floor)
 
 
 def _measurement(library, cases):
@@ -283,9 +284,9 @@ def _measurement(library, cases):
         for number, case in enumerate(cases):
             misses, hits = _misses_and_hits(library, case, folder / str(number), quick)
             what = f"through {library.label}, {case.name}"
-            yield _row(f"Hit {what}", hits, FLOOR, library.hit_target if case is SMALL else 2)
+            yield _row(f"Hit {what}", hits, CANNED, library.hit_target if case is SMALL else 2)
             if case is SMALL and "requests-cache" in hits:
-                yield _row(f"Hit {what}", hits, FLOOR, 2, ["requests-cache"])
+                yield _row(f"Hit {what}", hits, CANNED, 2, ["requests-cache"])
             if case is not PAGES:
                 yield _row(f"Miss and store {what}", misses, UNCACHED)
 
