@@ -334,3 +334,16 @@ def test_a_middleware_that_raises_leaves_the_callback_usable(origin, texts):
     spider = spider_of(Cached.parse, failed=failed)
     url, settings = origin.serve("/a", "a"), {"SPIDER_MIDDLEWARES": {RefusesOnce: 600}}
     assert texts(url, spider=spider, **settings) == texts(url, spider=spider, **settings) == ["a"]
+
+
+def test_items_that_would_be_huge_as_text_run_live(origin, crawl):
+    class Copies(scrapy.Spider):
+        name = "copies"
+        cache_object_enabled = True
+
+        def parse(self, response):
+            for row in range(70):
+                yield {"row": row, "page": response.text}
+
+    run = crawl(origin.serve("/a", "x" * 1_000_000), spider=Copies)
+    assert (len(run.items), run.objects) == (70, {"live/long_output": 1})

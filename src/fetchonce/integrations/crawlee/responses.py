@@ -12,6 +12,8 @@ from fetchonce.core.decoding import Decoder, decode
 from fetchonce.core.units import FOREVER
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from crawlee.http_clients import HttpResponse
 
     from fetchonce.core.headers import Headers
@@ -56,7 +58,10 @@ class CachedResponse:
         self.status_code = response.status_code
         self.from_cache = response.from_cache
         self.cache_status = response.cache_status
-        self.fetched_at = response.fetched_at
+
+    @property
+    def fetched_at(self) -> datetime:
+        return self._answer.fetched_at
 
     @property
     def changed(self) -> bool:

@@ -16,6 +16,23 @@ from fetchonce.integrations.scrapy.objects.errors import Unreplayable
 if TYPE_CHECKING:
     from fetchonce.integrations.scrapy.objects.inputs import Inputs
 
+MAX_CHARACTERS = 64_000_000
+
+
+class _BoundedEncoder(Encoder):
+    """Items that share one text, such as their page's, each get a copy of it in JSON."""
+
+    _characters = 0
+
+    def encode_all(self, values: Iterable[Any]) -> list[Node]:
+        nodes = super().encode_all(values)
+        for node in nodes:
+            if type(node) is str:
+                self._characters += len(node)
+        if self._characters > MAX_CHARACTERS:
+            raise Unreplayable("long_output", f"it yields over {MAX_CHARACTERS:,} characters")
+        return nodes
+
 
 def link_urls(outputs: list[Any], inputs: Inputs) -> list[str | None]:
     """For `Duplicates.sift`, which goes by the depth that the request had before the call."""
@@ -29,7 +46,7 @@ def pack_output(
     outputs: list[Any], urls: list[str | None], inputs: Inputs, appended: Node
 ) -> bytes:
     """A link is its URL and the number of its details, which stay text until it is built."""
-    encoder = Encoder(inputs.encoder.spider, inputs.encoder)
+    encoder = _BoundedEncoder(inputs.encoder.spider, inputs.encoder)
     details: dict[bytes, int] = {}
     nodes = []
     for output, url in zip(outputs, urls, strict=True):
