@@ -1,6 +1,11 @@
 """A Crawlee re-run from the cache, against a crawl whose client answers from memory."""
 
 import shutil
+import sqlite3
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import zstandard
 
 import fetchonce
 from benchmarks import lab
@@ -8,7 +13,8 @@ from benchmarks.report import Row
 
 HANDBOOK = lab.HANDBOOK / "en-US"
 
-# Both contenders load the pages, so that the client is all that differs.
+# All contenders load the pages, so that the client is all that differs. The floor's client does
+# what any compressed cache must, and no more: it reads a row and decompresses it.
 CRAWL = """
 import asyncio, hashlib, sys
 from pathlib import Path
@@ -32,12 +38,23 @@ class Page:
 
 class FromMemory(HttpClient):
     def __init__(self): super().__init__()
+    def body(self, path): return pages[path]
     async def crawl(self, request, *, statistics, **rest):
         statistics.register_status_code(200)
         request.loaded_url = request.url
-        return HttpCrawlingResult(Page(pages[urlsplit(request.url).path]))
+        return HttpCrawlingResult(Page(self.body(urlsplit(request.url).path)))
     async def cleanup(self): pass
     send_request = stream = None
+
+class FromTable(FromMemory):
+    def __init__(self):
+        import sqlite3, zstandard
+        super().__init__()
+        self.table = sqlite3.connect(Path(listing).with_suffix(".db"))
+        self.decompress = zstandard.ZstdDecompressor().decompress
+    def body(self, path):
+        row = self.table.execute("SELECT body FROM pages WHERE path = ?", (path,)).fetchone()
+        return self.decompress(row[0])
 
 def only_known_pages(options):
     return "unchanged" if urlsplit(options["url"]).path in pages else "skip"
@@ -52,6 +69,8 @@ async def handler(context):
 async def main():
     if contender == "memory":
         client = FromMemory()
+    elif contender == "floor":
+        client = FromTable()
     else:
         from fetchonce.integrations.crawlee import CacheableCrawlee
         client = CacheableCrawlee()
@@ -67,6 +86,7 @@ async def main():
 asyncio.run(main())
 """
 
+CONTENDERS = ("cache", "memory", "floor")
 JOBS = {
     "titles": "`ParselCrawler` over a list",
     "links": "`ParselCrawler` following links",
@@ -75,17 +95,32 @@ JOBS = {
 }
 
 
-def measure(folder, name, root, paths, jobs, rounds):
-    listing, cache = folder / "pages.txt", folder / "cache"
+def write_table(file, root, paths):
+    rows = ((path, zstandard.compress(Path(f"{root}{path}").read_bytes(), 1)) for path in paths)
+    with closing(sqlite3.connect(file)) as table, table:
+        table.execute("CREATE TABLE pages (path PRIMARY KEY, body)")
+        table.executemany("INSERT INTO pages VALUES (?, ?)", rows)
+
+
+@contextmanager
+def crawling(folder, root, paths):
+    """Gives the site, and a function that runs a contender's job on it."""
+    listing = folder / "pages.txt"
     listing.write_text("".join(f"{path} {root}{path}\n" for path in paths))
-    env = {"FETCHONCE_CACHE": cache, "CRAWLEE_STORAGE_DIR": folder / "storage"}
-    rows = []
+    env = {"FETCHONCE_CACHE": folder / "cache", "CRAWLEE_STORAGE_DIR": folder / "storage"}
     with lab.nginx(root) as site:
 
         def crawl(contender, job):
             shutil.rmtree(folder / "storage", ignore_errors=True)
             return lab.run_python("-c", CRAWL, contender, job, site.url, listing, env=env)
 
+        yield site, crawl
+
+
+def measure(folder, name, root, paths, jobs, rounds):
+    write_table(folder / "pages.db", root, paths)
+    rows, cache = [], folder / "cache"
+    with crawling(folder, root, paths) as (site, crawl):
         # Half of the pages come from `fetch`, and the other half from a crawl.
         urls = [site.url + path for path in paths]
         list(fetchonce.fetch_many(urls[::2], cache=cache))
@@ -98,9 +133,9 @@ def measure(folder, name, root, paths, jobs, rounds):
 
         before = site.requests
         for job in jobs:
-            runs = [(crawl("cache", job), crawl("memory", job)) for _ in range(rounds)]
-            (output,) = {run.output for pair in runs for run in pair}
-            ours, memory = (
+            runs = [[crawl(each, job) for each in CONTENDERS] for _ in range(rounds)]
+            (output,) = {run.output for round_ in runs for run in round_}
+            ours, memory, floor = (
                 min(run.cpu_seconds for run in side) for side in zip(*runs, strict=True)
             )
             rows.append(
@@ -111,6 +146,7 @@ def measure(folder, name, root, paths, jobs, rounds):
                     {"from memory": memory},
                     target=1 / 1.1,
                     note=f"{output.split()[0]} pages; the cache adds {ours / memory - 1:.0%}",
+                    floor=floor,
                 )
             )
         rows.append(Row(f"{name}: requests in all re-runs", "", site.requests - before, at_most=0))
@@ -135,4 +171,21 @@ def handbook(folder, quick):
     return measure(folder, "Debian handbook", HANDBOOK, paths, jobs, 1 if quick else 3)
 
 
-MEASUREMENTS = [python_docs, handbook]
+def ten_times(folder, quick):
+    paths, runs = lab.doc_pages(lab.HANDBOOK, "debian-handbook")[: 300 if quick else 3300], []
+    for some in (paths[::10], paths):
+        with crawling(folder, lab.HANDBOOK, some) as (_, crawl):
+            runs.append([crawl(each, "bare") for each in ("cache", "cache", "memory")][1:])
+    (small, _), (large, memory) = runs
+    return [
+        Row(
+            f"Re-run: CPU per page at {len(paths):,} pages over that at {len(paths) // 10:,}",
+            "×",
+            large.cpu_seconds / 10 / small.cpu_seconds,
+            at_most=1.2,
+            note=f"peak {large.peak_megabytes:.0f} MB; from memory {memory.peak_megabytes:.0f} MB",
+        )
+    ]
+
+
+MEASUREMENTS = [python_docs, handbook, ten_times]
