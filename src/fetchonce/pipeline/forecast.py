@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from fetchonce.core.units import format_duration
-from fetchonce.pipeline.progress import counted
+from fetchonce.core.wording import counted
 
 if TYPE_CHECKING:
     from fetchonce.pipeline.job import Job

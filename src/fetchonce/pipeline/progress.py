@@ -7,6 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from fetchonce.core.units import format_duration
+from fetchonce.core.wording import counted
 from fetchonce.terminal import StatusLine, printable
 
 if TYPE_CHECKING:
@@ -66,7 +67,3 @@ class Progress:
 
     def close(self) -> None:
         self._line.clear()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)

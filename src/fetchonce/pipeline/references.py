@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from fetchonce.core.wording import closest
 from fetchonce.pipeline.config import CURSOR, PAGE
-from fetchonce.pipeline.errors import suggestion
 
 if TYPE_CHECKING:
     from fetchonce.pipeline.config import Item
@@ -65,7 +65,7 @@ def _hint(name: str, known: list[str], every: Collection[str], key: str) -> str:
     if name == CURSOR:
         return 'it needs "cursor", the path of the next cursor'
     collection, dot, field = name.partition(".")
-    if meant := suggestion(collection, known):
+    if meant := closest(collection, known):
         return f"did you mean {{{meant}{dot}{field}}}?"
     listed = "there are: " + ", ".join(f"{{{other}}}" for other in known)
     return listed + (f". For the text itself, write {{{{{name}}}}}" if key == "body" else "")
