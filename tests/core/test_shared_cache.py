@@ -138,6 +138,19 @@ def test_collection_runs_unasked_and_gives_space_back(origin, cache, clock):
     assert all(fetchonce.fetch(url, offline=True).ok for url in kept)
 
 
+def test_an_entry_that_is_used_after_it_was_ranked_for_eviction_stays(origin, clock, monkeypatch):
+    monkeypatch.setattr("fetchonce.store.collector._CANDIDATES", 25)  # As in a very large cache.
+    urls = [origin.serve(f"/{n}", random.Random(n).randbytes(50_000)) for n in range(70)]
+    with fetchonce.Client(max_size="2MB", ttl="7d") as client:
+        for number, url in enumerate(urls):
+            clock.advance(1)
+            client.fetch(url)
+            if number > 45:  # After the first eviction.
+                assert client.fetch(urls[20]).from_cache
+        left = [entry.url for entry in client.cache.ls()]
+    assert urls[20] in left and urls[21] not in left
+
+
 def test_past_max_size_the_least_recently_used_go(origin, cache, clock, caplog):
     origin.fallback = noise(100_000)
     fetchonce.fetch(origin.url("/forever"), ttl="forever", max_size="3MB")

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from typing import TYPE_CHECKING
 
 from fetchonce import log
-from fetchonce.core.units import FOREVER, HOUR
+from fetchonce.core.units import FOREVER, HOUR, MINUTE
 from fetchonce.store import notes, schema
 from fetchonce.store.retention import UNUSED_SECONDS, eviction_target, eviction_warning
 
@@ -20,7 +20,17 @@ _STEP_SECONDS = 0.1
 _SCANNED_AT_ONCE = 2000
 _DELETED_AT_ONCE = 8 * 2**20
 _CANDIDATES = 50_000
+_RANKING_SECONDS = 10 * MINUTE
 _MAX_LOG_BYTES = 8 * 2**20
+_VICTIMS = (
+    "SELECT id, size, fetched_at + keep > ? AS is_live, used_at, keep FROM ledger WHERE keep < ?"
+    " ORDER BY is_live, used_at, id LIMIT ?"
+)
+# One that has been used or replaced since it was ranked stays.
+_EVICT = (
+    "DELETE FROM entries WHERE id ="
+    " (SELECT id FROM ledger WHERE id = ? AND used_at = ? AND keep = ?)"
+)
 
 
 class Collector:
@@ -29,6 +39,8 @@ class Collector:
         self._has_warned = False
         self._due_at = 0.0
         self._due_after_bytes = 0
+        self._victims: list[tuple[int, ...]] = []
+        self._victims_until = 0.0
         self.max_bytes = DEFAULT_MAX_BYTES
 
     def is_due(self, written_bytes: int, now: float) -> bool:
@@ -45,7 +57,7 @@ class Collector:
         database.run(lambda connection: schema.size_log(connection, log_bytes))
         is_done = self._sweep(now, deadline)
         if used_bytes(database) > self.max_bytes:
-            is_done = self._evict(now, deadline + seconds) and is_done
+            is_done = self._evict(now, seconds) and is_done
         if not is_done:
             self._due_at = now
         if _free_bytes(database) > self._due_after_bytes // 4:
@@ -60,24 +72,25 @@ class Collector:
             database.write(lambda connection: _sweep_next(connection, now))
         return True
 
-    def _evict(self, now: float, deadline: float) -> bool:
+    def _evict(self, now: float, seconds: float) -> bool:
         """Shrink to under `max_bytes`: expired entries first, then the least recently used."""
         database, target = self._database, eviction_target(self.max_bytes)
-        victims = database.read(
-            "SELECT id, size, fetched_at + keep > ? AS is_live FROM ledger WHERE keep < ?"
-            " ORDER BY is_live, used_at, id LIMIT ?",
-            (now, FOREVER, _CANDIDATES),
-        )
-        taken = 0
+        if not (self._victims and now < self._victims_until):
+            self._victims = database.read(_VICTIMS, (now, FOREVER, _CANDIDATES))
+            # Ranking a million entries takes half a second, so a long list serves many steps.
+            self._victims_until = now + _RANKING_SECONDS * (len(self._victims) == _CANDIDATES)
+        victims, taken, deadline = self._victims, 0, time.monotonic() + seconds
         while taken < len(victims) and (excess := used_bytes(database) - target) > 0:
             # Rows take more room than their records, so go by halves and measure again.
             batch = first_bytes(victims[taken:], min(excess // 2, _DELETED_AT_ONCE))
-            database.write(lambda connection: _delete(connection, batch))  # noqa: B023
+            rows = [(row[0], *row[3:]) for row in victims[taken : taken + len(batch)]]
+            database.write(lambda connection: connection.executemany(_EVICT, rows))  # noqa: B023
             taken += len(batch)
             if time.monotonic() > deadline:
                 break
+        self._victims = victims[taken:] if now < self._victims_until else []
         is_over = used_bytes(database) > self.max_bytes
-        is_stuck = is_over and taken == len(victims) < _CANDIDATES
+        is_stuck = is_over and taken == len(victims) and now >= self._victims_until
         if (is_stuck or (taken and victims[taken - 1][2])) and not self._has_warned:
             self._has_warned = True
             log.warn(eviction_warning(database.folder, self.max_bytes, is_stuck=is_stuck))
@@ -119,7 +132,7 @@ def _sweep_next(connection: Connection, now: float) -> None:
     ).fetchall()
     garbage = [row for row in rows if row[2]]
     batch = first_bytes(garbage, _DELETED_AT_ONCE)
-    _delete(connection, batch)
+    connection.executemany("DELETE FROM entries WHERE id = ?", [(row_id,) for row_id in batch])
     if rows:
         place = batch[-1] if len(batch) < len(garbage) else rows[-1][0]
     else:
@@ -137,7 +150,3 @@ def first_bytes(rows: list[tuple[int, ...]], enough: int) -> list[int]:
         if (enough := enough - size) <= 0:
             break
     return ids
-
-
-def _delete(connection: Connection, ids: list[int]) -> None:
-    connection.executemany("DELETE FROM entries WHERE id = ?", [(row_id,) for row_id in ids])
