@@ -12,7 +12,7 @@ from fetchonce.integrations.aiohttp.stored import StoredResponse
 from fetchonce.integrations.bridge.callers import session_of
 from fetchonce.integrations.bridge.hop import flow_request
 from fetchonce.integrations.bridge.marks import marked
-from fetchonce.integrations.bridge.shortcut import is_sent_as_written, plain_hit
+from fetchonce.integrations.bridge.shortcut import is_sent_as_written, quick_hit
 
 if TYPE_CHECKING:
     from yarl import URL
@@ -46,7 +46,7 @@ def hit_for(
     asked = flow_request("GET", str(target), pairs, b"", incidental=incidental)
     if asked is None or asked.url.userinfo:
         return None
-    response = plain_hit(asked, terms, session_of(session._cookie_jar))
+    response = quick_hit(asked, terms, session_of(session._cookie_jar))
     if response is None:
         return None
 

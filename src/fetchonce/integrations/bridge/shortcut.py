@@ -22,7 +22,7 @@ is_sent_as_written = re.compile(
 """Whether httpx and yarl leave a URL's key alone. They requote much that a browser would keep."""
 
 
-def plain_hit(request: Request, terms: Terms, session: Session) -> Response | None:
+def quick_hit(request: Request, terms: Terms, session: Session) -> Response | None:
     """The answer, if it is at hand and leaves its library nothing to do: no cookie or redirect."""
     options, gateway, _ = terms
     if gateway.remote or options.reject is not None:  # A second try would not be for free.

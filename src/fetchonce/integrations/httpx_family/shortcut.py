@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fetchonce.integrations.bridge.callers import session_of
 from fetchonce.integrations.bridge.hop import flow_request
 from fetchonce.integrations.bridge.marks import marked
-from fetchonce.integrations.bridge.shortcut import is_sent_as_written, plain_hit
+from fetchonce.integrations.bridge.shortcut import is_sent_as_written, quick_hit
 from fetchonce.integrations.httpx_family.library import route_of
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def hit_for(
     asked = flow_request("GET", url, pairs, b"", incidental=terms.options.incidental)
     if asked is None or asked.url.userinfo:
         return None
-    response = plain_hit(asked, terms, session_of(jar))
+    response = quick_hit(asked, terms, session_of(jar))
     if response is None:
         return None
     own = library.stored_response(response, request, read_since=start)
