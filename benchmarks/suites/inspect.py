@@ -96,10 +96,10 @@ def round_trip(folder, location, name, count, *selection):
 
 def archives(folder, location, count):
     """Memory against that for a hundredth of the entries, which leaves the page cache unfilled."""
-    for name, share in ((".warc", 0.25), (".har", 0.1)):
+    for name in (".warc", ".har"):
         (fewer, before), (more, after) = (
             round_trip(folder, location, name, count, "--newer-than", str(part * YEAR + 3600))
-            for part in (0.01, share)
+            for part in (0.01, 0.1)
         )
         for step, done in after.items():
             base = before[step].peak_megabytes
