@@ -242,7 +242,10 @@ class Batch:
             outcome = error
         job.outcome = outcome
         self._finished += 1
-        self._wake()
+        # A consumer that wakes for each result fights the loop for the interpreter. While enough
+        # is queued, it comes by itself when its patience ends.
+        if self._started - self._finished <= self._limits.concurrency * 1.5:
+            self._wake()
 
     def _cancel(self) -> None:
         for task in self._tasks:
