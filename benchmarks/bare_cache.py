@@ -1,42 +1,30 @@
 """The floor of a fetch: libcurl, zstd and one SQLite table, with no rule and no safety."""
 
 import os
-import sqlite3
 import threading
 from types import SimpleNamespace
 
 import pycurl
-import zstandard
+
+from benchmarks.bare_table import BareTable
 
 
-class BareCache:
+class BareCache(BareTable):
     def __init__(self, folder):
-        self._database = sqlite3.connect(
-            folder / "bare.db", isolation_level=None, check_same_thread=False
-        )
-        self._database.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-            " CREATE TABLE IF NOT EXISTS pages (url UNIQUE, body)"
-        )
+        super().__init__(folder)
         self._lock, self._handles = threading.Lock(), []
-        self._compress = zstandard.ZstdCompressor(1).compress
-        self._decompress = zstandard.ZstdDecompressor().decompress
 
     def get(self, url):
         with self._lock:
-            rows = self._database.execute("SELECT body FROM pages WHERE url = ?", (url,)).fetchall()
-            if rows:
-                return SimpleNamespace(content=self._decompress(rows[0][0]))
+            if (body := self.load(url)) is not None:
+                return SimpleNamespace(content=body)
             curl = self._handles.pop() if self._handles else _new_handle()
         curl.setopt(pycurl.URL, url)
         body = curl.perform_rb()
         with self._lock:
             self._handles.append(curl)
-            self._database.execute("INSERT INTO pages VALUES (?, ?)", (url, self._compress(body)))
+            self.save(url, body)
         return SimpleNamespace(content=body)
-
-    def close(self):
-        self._database.close()
 
 
 def _new_handle():
