@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +17,7 @@ from fetchonce.client.settings import Settings
 from fetchonce.core.errors import UsageError
 from fetchonce.core.http_rules import HttpRules
 from fetchonce.core.options import CACHE_OPTION_NAMES, Options
+from fetchonce.core.wording import unknown_option
 from fetchonce.integrations.crawlee.store import NamedStores, check_store_name
 
 if TYPE_CHECKING:
@@ -97,10 +97,7 @@ def make_cacheable(request: Request, **options: object) -> Request:
 
 def check_options(given: Mapping[str, object]) -> None:
     for name in given.keys() - _NAMES:
-        # cacheable-crawlee spelled its options in camel case.
-        close = get_close_matches(name.lower(), _NAMES, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"there are: {', '.join(sorted(_NAMES))}"
-        raise UsageError(f"unknown option {name!r} for Crawlee; {hint}")
+        raise unknown_option(name, sorted(_NAMES))
     rest = dict(given)
     HttpRules(**_take_rules(rest))
     if (store_name := rest.pop("store_name", None)) is not None:
