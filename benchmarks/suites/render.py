@@ -68,6 +68,7 @@ def race(name, root, waits):
         peers = {e: lab.run_python("-m", "benchmarks.playwright_spider", start, e) for e in waits}
         # Only where `load` is enough does the bare browser do the same job.
         bare = lab.run_python("-m", "benchmarks.bare_browser", start) if "load" in waits else None
+    assert not bare or len(bare.output.split()) == (root / "start.html").read_text().count("<a ")
     with (root.parent / "words.csv").open(encoding="utf-8-sig") as file:
         words = {row["word"] for row in csv.DictReader(file, delimiter=";")}
     rows = []
