@@ -45,7 +45,7 @@ def plain_hit(query: Query, entry: Entry, now: float) -> Response | None:
         entry.status == 200
         and entry.traits == query.traits
         and not (entry.expired or entry.flags & _SPECIAL_ENTRIES or entry.headers.sets_cookie)
-        and not (options.refresh or options.reject or query.directives)
+        and not (options.refresh or options.reject or "no-cache" in query.directives)
         and (not query.fields or _SPECIAL_FIELDS.isdisjoint(query.fields))
         and policy.overdue(query, entry, now) < 0
         and (not policy.follows_http or policy.may_store(query, 200, entry.headers))

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawlee.http_clients import HttpClient, HttpCrawlingResult, ImpitHttpClient
 
+from fetchonce.client.driver import begin
 from fetchonce.core import messages
-from fetchonce.core.browse import browse
 from fetchonce.core.errors import NotCached, TooManyRedirects, UsageError
 from fetchonce.core.response import Response
 from fetchonce.integrations.crawlee import wire
@@ -186,7 +185,8 @@ class CacheableCrawlee(HttpClient):
         if cache_control and "cache-control" not in names:
             request = request.with_headers([*request.headers, ("cache-control", cache_control)])
             sender.unsent = ("cache-control",)
-        response = await sender.run(browse(request, options, visitor, time.time()))
+        begun = begin(request, options, gateway, visitor, may_block=False)
+        response = begun if isinstance(begun, Response) else await sender.run(begun)
         if 0 <= self._wire.max_redirects < len(response.history):
             first = response.history[0].masked_url
             raise TooManyRedirects(f"{first} redirects more than {self._wire.max_redirects} times")
