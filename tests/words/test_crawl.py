@@ -13,7 +13,7 @@ from support.websites import html, outcomes, page, word
 
 import fetchonce
 from fetchonce import words
-from fetchonce.net import evented
+from fetchonce.client.senders import AsyncCurlSender
 from fetchonce.words.crawling.limits import MACHINE
 
 
@@ -108,14 +108,14 @@ def test_a_site_that_insists_on_a_cookie(new_site, crawl_one):
 
 
 def test_a_name_that_is_not_found_is_tried_with_www(new_site, crawl_one, monkeypatch):
-    async def only_www(step, real=evented.send):
+    async def only_www(sender, step, real=AsyncCurlSender.send):
         if step.request.url.host.startswith("www.found."):
-            return await real(step)
+            return await real(sender, step)
         error = fetchonce.NetworkError(f"Could not resolve host: {step.request.url.hostname}")
         error.unresolved = True
         raise error
 
-    monkeypatch.setattr(evented, "send", only_www)
+    monkeypatch.setattr(AsyncCurlSender, "send", only_www)
     site = new_site({"/": page("home")}, "www.found.localhost")
     for typed in ("found", "ww.found", "www.www.found"):
         assert crawl_one(site.url("/", f"{typed}.localhost")).url == site.home
