@@ -76,9 +76,11 @@ def large_json(folder, quick):
 def ways_of_asking(folder, quick):
     """Hits as programs really ask for them, and with what they do next."""
     headers = {"User-Agent": "Mozilla/5.0", "Accept": "application/json", "X-Api-Key": "3f9a1c77"}
+    cookies = {"Cookie": "session=a8f3k2j4h5g6f7d8s9a0; theme=dark"}
     ways = {
         "with `params`": lambda get, url: get(url, params={"q": "rye bread", "page": 2}).content,
         "with three headers": lambda get, url: get(url, headers=headers).content,
+        "with two cookies": lambda get, url: get(url, headers=cookies).content,
         "and `.json()`": lambda get, url: get(url).json(),
         "and `.text`": lambda get, url: get(url).text,
     }

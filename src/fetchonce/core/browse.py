@@ -39,9 +39,10 @@ def browse(
     request, hop_options = first, options
     history: list[Response] = []
     while True:
-        sent = with_cookies(request, options, visitor.jar, history, now)
-        response = yield from begun or exchange(sent, hop_options, visitor, now)
-        begun = None
+        if begun is None:
+            sent = with_cookies(request, options, visitor.jar, history, now)
+            begun = exchange(sent, hop_options, visitor, now)
+        response, begun = (yield from begun), None
         if history and not options.offline and _is_stored_loop(response, history):
             # The server may answer differently by now.
             anew = hop_options.overridden({"refresh": True})

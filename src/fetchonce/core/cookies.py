@@ -18,6 +18,7 @@ from __future__ import annotations
 
 import os
 from collections import OrderedDict, deque
+from functools import lru_cache
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -121,10 +122,10 @@ class Carried:
     """Whether `identity` stands for one of them."""
 
     def __init__(self, query: Query, header: str) -> None:
-        session, options, url = query.session, query.options, query.request.url
+        session, options, hostname = query.session, query.options, query.request.url.hostname
         pairs = split_cookies(header)
         self.marked = {
-            mark: pair for pair in pairs if (mark := _mark(url, *pair)) not in session.lost
+            mark: pair for pair in pairs if (mark := _mark(hostname, *pair)) not in session.lost
         }
         self.edits: dict[str, str | None] = {}
         """What takes the cookies that were lost to a claim out of the request."""
@@ -414,9 +415,10 @@ def end_write(query: Query, before: dict[str, str], status: int, headers: Header
             session.writes[domain] = os.urandom(16).hex()
 
 
-def _mark(url: Url, name: str, value: str) -> str:
+@lru_cache(maxsize=256)
+def _mark(hostname: str, name: str, value: str) -> str:
     # The last two labels cover every host that can get the cookie. Libraries differ over quotes.
-    site = ".".join(url.hostname.split(".")[-2:])
+    site = ".".join(hostname.split(".")[-2:])
     return short_hash(f"{site} {name}=" + value.strip('"'))
 
 
@@ -426,8 +428,8 @@ def _claim_name(mark: str) -> bytes:
 
 def _handed_out(query: Query, headers: Headers) -> dict[str, SetCookie]:
     cookies = map(SetCookie, headers.get_list("set-cookie"))
-    url = query.request.url
-    return {_mark(url, c.name, c.value): c for c in cookies if c.name and c.value.strip('"')}
+    hostname = query.request.url.hostname
+    return {_mark(hostname, c.name, c.value): c for c in cookies if c.name and c.value.strip('"')}
 
 
 def _sets(entry: Entry, name: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fetchonce.core.units import FOREVER
@@ -31,9 +32,8 @@ class SetCookie:
         self.name = name.strip(" \t") if equals else ""
         self.value = value.strip(" \t")
 
-    def attributes(self) -> dict[str, str]:
-        parts = [part.partition("=") for part in self._attributes.split(";")]
-        return {name.strip().lower(): value.strip() for name, _, value in parts}
+    def attributes(self) -> Mapping[str, str]:
+        return _parse_attributes(self._attributes)
 
     def domain(self, url: Url) -> str | None:
         """The domain whose hosts get it, "" if only this host does, or None if it is refused."""
@@ -50,12 +50,19 @@ class SetCookie:
         return f"{self.name}={value};{self._attributes}".removesuffix(";")
 
 
-def parent_domains(hostname: str) -> list[str]:
+@lru_cache(maxsize=64)
+def _parse_attributes(text: str) -> Mapping[str, str]:
+    parts = [part.partition("=") for part in text.split(";")]
+    return {name.strip().lower(): value.strip() for name, _, value in parts}
+
+
+@lru_cache(maxsize=256)
+def parent_domains(hostname: str) -> tuple[str, ...]:
     """A host's name and each domain above it (§5.1.3)."""
     labels = hostname.split(".")
     if labels[-1].isdigit():
-        return [hostname]
-    return [".".join(labels[start:]) for start in range(len(labels))]
+        return (hostname,)
+    return tuple(".".join(labels[start:]) for start in range(len(labels)))
 
 
 def split_cookies(header: str) -> list[tuple[str, str]]:
@@ -84,6 +91,7 @@ class _Cookie:
         return path == self.path or path.startswith(self.path.removesuffix("/") + "/")
 
 
+@lru_cache(maxsize=256)
 def _cookie_date(text: str) -> float | None:
     if not text:
         return None
