@@ -115,8 +115,8 @@ def test_what_has_expired_and_gone_unused_for_30_days_is_collected(store, entry,
     store.save(entry(7), HOUR)
     assert held(store) == [1, 2, 3, 4, 5, 6, 7]
     clock.advance(100 * DAY)
-    store.collect_garbage()
-    assert held(store) == [2, 5, 6]
+    store.save(entry(8), HOUR)
+    assert held(store) == [2, 5, 6, 8]
 
 
 def test_expired_entries_are_first_to_go_and_then_the_least_recently_used(store, entry, clock):

@@ -47,9 +47,9 @@ class Collector:
         self._due_after_bytes -= written_bytes
         return self._due_after_bytes <= 0 or now >= self._due_at
 
-    def step(self, now: float, seconds: float = _STEP_SECONDS) -> None:
-        """Collect for about `seconds`. What is left over makes the next step due at once."""
-        database, deadline = self._database, time.monotonic() + seconds
+    def step(self, now: float) -> None:
+        """Collect for a moment. What is left over makes the next step due at once."""
+        database, deadline = self._database, time.monotonic() + _STEP_SECONDS
         self.max_bytes = max_bytes(database, now)
         self._due_after_bytes = min(self.max_bytes // 20, 4 * 2**20)
         self._due_at = now + _SWEEP_EVERY
@@ -57,7 +57,7 @@ class Collector:
         database.run(lambda connection: schema.size_log(connection, log_bytes))
         is_done = self._sweep(now, deadline)
         if used_bytes(database) > self.max_bytes:
-            is_done = self._evict(now, seconds) and is_done
+            is_done = self._evict(now) and is_done
         if not is_done:
             self._due_at = now
         if _free_bytes(database) > self._due_after_bytes // 4:
@@ -72,14 +72,14 @@ class Collector:
             database.write(lambda connection: _sweep_next(connection, now))
         return True
 
-    def _evict(self, now: float, seconds: float) -> bool:
+    def _evict(self, now: float) -> bool:
         """Shrink to under `max_bytes`: expired entries first, then the least recently used."""
         database, target = self._database, eviction_target(self.max_bytes)
         if not (self._victims and now < self._victims_until):
             self._victims = database.read(_VICTIMS, (now, FOREVER, _CANDIDATES))
             # Ranking a million entries takes half a second, so a long list serves many steps.
             self._victims_until = now + _RANKING_SECONDS * (len(self._victims) == _CANDIDATES)
-        victims, taken, deadline = self._victims, 0, time.monotonic() + seconds
+        victims, taken, deadline = self._victims, 0, time.monotonic() + _STEP_SECONDS
         while taken < len(victims) and (excess := used_bytes(database) - target) > 0:
             # Rows take more room than their records, so go by halves and measure again.
             batch = first_bytes(victims[taken:], min(excess // 2, _DELETED_AT_ONCE))

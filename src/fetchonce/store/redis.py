@@ -168,11 +168,6 @@ class RedisStore:
         self.link.run(scripts.SET_MAX_SIZE, max_bytes)
         self._collect()
 
-    def collect_garbage(self) -> None:
-        """Do at once all that would otherwise be done in small steps."""
-        self.save_uses()
-        self.collector.step(time.time(), FOREVER)
-
     def _collect(self) -> None:
         self.save_uses()
         self.collector.step(time.time())

@@ -63,13 +63,13 @@ class RedisCollector:
         # Under the ceiling, so that eviction makes room before a save is refused.
         self.max_bytes = int(min(wanted, self.ceiling * 0.9))
 
-    def step(self, now: float, seconds: float = _STEP_SECONDS) -> None:
-        """Collect for about `seconds`. What is left over makes the next step due at once."""
-        deadline = time.monotonic() + seconds
+    def step(self, now: float) -> None:
+        """Collect for a moment. What is left over makes the next step due at once."""
+        deadline = time.monotonic() + _STEP_SECONDS
         size = self.read_limits()
-        is_done = (now < self._sweep_at and seconds < FOREVER) or self._sweep(now, deadline)
+        is_done = now < self._sweep_at or self._sweep(now, deadline)
         if size > self.max_bytes:
-            is_done = self._evict(now, deadline + seconds) and is_done
+            is_done = self._evict(now, deadline + _STEP_SECONDS) and is_done
         self._due_at = now + MINUTE if is_done else now
 
     def _sweep(self, now: float, deadline: float) -> bool:

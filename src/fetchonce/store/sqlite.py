@@ -217,12 +217,6 @@ class SQLiteStore:
             self.database.write(lambda db: notes.write_in(db, notes.MAX_SIZE, max_bytes, FOREVER))
             self._collect(now)
 
-    def collect_garbage(self) -> None:
-        """Do at once all that would otherwise be done in small steps."""
-        self.save_uses()
-        self.database.write(lambda db: notes.write_in(db, notes.SWEPT, 0, 0.0))
-        self._collector.step(time.time(), FOREVER)
-
     def _collect(self, now: float) -> None:
         self.save_uses()
         self._collector.step(now)
