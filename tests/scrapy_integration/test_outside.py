@@ -3,6 +3,8 @@
 import configparser
 import dataclasses
 import datetime
+import importlib.metadata
+import mimetypes
 import os
 import random
 import sqlite3
@@ -21,6 +23,7 @@ import attrs
 import pydantic
 import pytest
 import scrapy
+import tldextract
 
 
 def spider_of(parse, **attributes):
@@ -112,6 +115,26 @@ def test_a_file_that_a_library_reads_is_seen(origin, crawl, tmp_path):
     for section in ("old", "new"):
         file.write_text(f"[{section}]")
         assert crawl(url, spider=spider).items == [{"sections": [section]}]
+
+
+def splits_a_domain(self, response):
+    extract = tldextract.TLDExtract(cache_dir=self.folder, suffix_list_urls=())
+    yield {"found": extract("shop.example.co.uk").suffix}
+
+
+def guesses_a_type(self, response):
+    yield {"found": mimetypes.read_mime_types(f"{self.folder}/missing.types")}
+
+
+def looks_for_plugins(self, response):
+    yield {"found": list(importlib.metadata.distributions(path=[f"{self.folder}/python.zip"]))}
+
+
+@pytest.mark.parametrize("parse", [splits_a_domain, guesses_a_type, looks_for_plugins])
+def test_the_tables_that_libraries_load_do_not_stop_a_replay(origin, crawl, tmp_path, parse):
+    url, spider = origin.serve("/a"), spider_of(parse, folder=str(tmp_path))
+    first, second = crawl(url, spider=spider), crawl(url, spider=spider)
+    assert (second.items, second.objects) == (first.items, {"replayed": 1})
 
 
 def test_a_call_that_a_library_sends_is_sent_on_every_run(origin, crawl):

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any
 
 from xxhash import xxh3_128_hexdigest
@@ -28,6 +29,11 @@ _DEEDS = {
     **dict.fromkeys(("socket.connect", "socket.sendto", "http.client.send"), "uses the network"),
     **dict.fromkeys(("subprocess.Popen", "os.system", "os.posix_spawn"), "runs programs"),
 }
+_KEEPERS_OF_TABLES = (
+    *("importlib.metadata.", "importlib_metadata."),
+    *("mimetypes.", "tldextract.", "tzlocal."),
+)
+"""They load installed packages, file types, domain suffixes and the time zone on first use."""
 
 _recorded: ContextVar[Effects | None] = ContextVar("effects", default=None)
 
@@ -94,10 +100,15 @@ def _listen() -> None:
     """A hook cannot be removed, so a crawl that only replays never adds it."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _DEEDS and (effects := _recorded.get()):
+        if event in _DEEDS and (effects := _recorded.get()) and not _is_loading_a_table():
             effects.note(event, arguments)
 
     sys.addaudithook(hook)
+
+
+def _is_loading_a_table() -> bool:
+    modules = (frame.f_globals.get("__name__") for frame, _ in walk_stack(sys._getframe()))
+    return any(f"{name}.".startswith(_KEEPERS_OF_TABLES) for name in modules)
 
 
 def _is_part_of_python(file: str) -> bool:
