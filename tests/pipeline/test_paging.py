@@ -180,6 +180,22 @@ def test_a_relative_link_counts_from_where_the_redirects_ended(project, api, mon
     assert api.targets == ["/old", "/new/one", "/new/two", "/new/two"]
 
 
+def test_a_redirect_that_has_gone_no_longer_moves_a_relative_link(project, api):
+    page = {"next": "two"}
+    api.route("/old/one", lambda asked: redirect("/new/one"))
+    api.serve("/new/one", page)
+    api.serve("/new/two", {})
+    item = {"uri": api.url("/old/one"), "output": "{page}.json", "next": "next"}
+    project.run(item)
+    api.serve("/old/one", page)
+    api.serve("/old/two", {})
+    project.run(item, options={"refresh": True})
+    (project.data / "1.json").unlink()
+    api.requests.clear()
+    project.run(item)
+    assert api.targets == ["/old/two"]
+
+
 def test_a_cursor_goes_into_a_body(project, api):
     def answer(asked):
         after = json.loads(asked.body)["variables"]["after"]

@@ -154,7 +154,8 @@ class ItemRun:
         follows = self._item.paging.next
         if follows:
             reading = walk.resolved(reading, outcome["redirects"])
-            if follows == "link" or outcome["redirects"]:  # Else the file says it all.
+            # Else the file says it all. A refresh replaces the note of a redirect that has gone.
+            if follows == "link" or outcome["redirects"] or self._refreshes:
                 job.notes.write(*self._about_link(walk, body), text=reading.get("next", ""))
         job.names.note_owner(walk.name)
         if (self._refreshes or follows) and job.folder.read(walk.name.path) == body:
