@@ -138,6 +138,16 @@ def test_collection_runs_unasked_and_gives_space_back(origin, cache, clock):
     assert all(fetchonce.fetch(url, offline=True).ok for url in kept)
 
 
+def test_uses_are_saved_in_batches_however_long_a_program_runs(origin, cache, clock):
+    url, saved = origin.serve("/a", "a"), set()
+    with fetchonce.Client() as client:
+        for _ in range(50):
+            clock.advance(1)
+            client.fetch(url)
+            saved.update(sql(cache, "SELECT used_at FROM ledger"))
+    assert 3 < len(saved) < 10
+
+
 def test_an_entry_that_is_used_after_it_was_ranked_for_eviction_stays(origin, clock, monkeypatch):
     monkeypatch.setattr("fetchonce.store.collector._CANDIDATES", 25)  # As in a very large cache.
     urls = [origin.serve(f"/{n}", random.Random(n).randbytes(50_000)) for n in range(70)]
@@ -187,6 +197,22 @@ def test_a_damaged_database_is_moved_aside(origin, cache, new_client, caplog):
     assert [client.fetch(url).from_cache for _ in range(2)] == [False, True]
     assert [path.read_bytes() for path in cache.glob("*.damaged-*")] == [b"rubbish" * 1000]
     assert len(warnings(caplog)) == 1
+
+
+def test_it_needs_no_function_that_sqlite_3_26_lacks(origin, monkeypatch, caplog):
+    def connect(*arguments, usual=sqlite3.connect, **named):
+        connection = usual(*arguments, **named)
+        connection.set_authorizer(
+            lambda action, _, name, *rest: (
+                action == sqlite3.SQLITE_FUNCTION and name in ("iif", "sign", "unixepoch")
+            )
+        )
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    url = origin.serve("/a", "a")
+    assert [fetchonce.fetch(url).from_cache for _ in range(2)] == [False, True]
+    assert not warnings(caplog)
 
 
 def test_a_newer_format_is_refused_and_left_untouched(origin, cache, new_client):

@@ -33,7 +33,7 @@ _MAX_UNSAVED_USES = 50_000
 _SAVE_USES_EVERY = 10.0
 _TEND_EVERY, _AT_ONCE = 0.01, 0.0001
 # Each column costs sqlite3 a fortieth of a hit, so the id's sign says whether it has expired.
-_LOAD = "SELECT iif(expired, -id, id), record FROM entries WHERE key = ?"
+_LOAD = "SELECT CASE WHEN expired THEN -id ELSE id END, record FROM entries WHERE key = ?"
 _NOTE_USE = (
     "UPDATE ledger SET used_at = max(used_at, ?), keep = max(keep, ?)"
     " WHERE id = ? AND (used_at < ? OR keep < ?)"
@@ -84,10 +84,10 @@ class SQLiteStore:
         self._tended_until = now + _TEND_EVERY
         self.database.notice_removal()
         unsaved = sum(map(len, self._uses.copy().values()))
-        if not unsaved:
+        if not unsaved or now > self._save_uses_at or unsaved > _MAX_UNSAVED_USES:
             self._save_uses_at = now + _SAVE_USES_EVERY
-        elif now > self._save_uses_at or unsaved > _MAX_UNSAVED_USES:
-            self.save_uses()
+            if unsaved:
+                self.save_uses()
 
     def variants(self, key: bytes) -> list[Entry]:
         rows = self.database.read(
