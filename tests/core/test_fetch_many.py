@@ -93,6 +93,21 @@ def test_an_endless_input_is_read_lazily(origin):
     assert next(numbers) < 1000
 
 
+def test_one_late_page_does_not_make_it_read_ever_further_ahead(origin):
+    read = []
+
+    def late(asked):
+        wait_until(lambda: len(read) > 100)
+        return "page"
+
+    origin.route("/0", late)
+    origin.fallback = lambda asked: time.sleep(0.01) or "page"
+    urls = (read.append(n) or origin.url(f"/{n}") for n in itertools.count())
+    pages = itertools.islice(fetchonce.fetch_many(urls), 1200)
+    ahead = [len(read) - taken for taken, _ in enumerate(pages)]
+    assert ahead[-1] - ahead[0] < 300
+
+
 def test_errors(origin, new_client):
     urls = [
         origin.serve("/a", b"a"),

@@ -171,7 +171,8 @@ class Batch:
     def _look_further(self) -> None:
         """While the next result is late and slots are free, later URLs may be on faster hosts."""
         now = time.monotonic()
-        if now - self._moved_at > _PATIENCE_SECONDS and self._slots and self._slots.has_room:
+        is_late = self._window[0].outcome is None and now - self._moved_at > _PATIENCE_SECONDS
+        if is_late and self._slots and self._slots.has_room:
             self._moved_at = now
             self._ahead = min(self._ahead + self._limits.concurrency, _MAX_WAITING)
 
