@@ -114,6 +114,21 @@ def test_httpx_auth_subclasses_logs_and_closing_hold_for_hits(name, origin, capl
         client.get(url)
 
 
+@pytest.mark.parametrize("name", ["httpx", "httpx2"])
+def test_httpx_a_subclass_is_not_skipped_under_install(name, origin):
+    client_class = new_tool(name).library.Client
+    url = origin.route("/", lambda asked: str(asked.headers["Authorization"]))
+
+    class Signing(client_class):
+        @client_class.headers.getter
+        def headers(self):
+            return {**super().headers, "Authorization": "signed"}
+
+    with fetchonce.install(ttl="1h"), client_class() as client, Signing() as signing:
+        texts = [one.get(url).text for one in (client, client, signing, signing)]
+    assert (texts, origin.count()) == (["None", "None", "signed", "signed"], 2)
+
+
 @pytest.mark.parametrize(
     "own", [{}, {"response_class": type("Own", (aiohttp.ClientResponse,), {})}]
 )

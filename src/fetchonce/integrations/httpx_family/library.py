@@ -96,6 +96,7 @@ class Library:
         self.cookies = type("Cookies", (_QuickCookies, self.module.Cookies), {})
         self.unbuilt_request = type("Request", (_UnbuiltRequest, self.module.Request), {})
         self._default_fields = frozenset(self.module._client.BaseClient().headers._list)
+        self.client_classes = self.module._client.Client, self.module._client.AsyncClient
         self.opened = self.module._client.ClientState.OPENED
         self.logger = logging.getLogger(name)
 

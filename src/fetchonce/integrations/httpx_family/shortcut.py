@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _UNDERSTOOD = frozenset({"follow_redirects", "headers", "params", "timeout"})
 _STEPS = ("request", "build_request", "_send_single_request", "_transport_for_url")
-"""Those between `get` and the transport that subclasses and mocks replace."""
+"""Those between `get` and the transport that mocks replace."""
 
 
 def hit_for(
@@ -69,6 +69,8 @@ def hit_for_any_client(
     client: Any, library: Library, bridge: Bridge, url: Any, named: dict[str, Any]
 ) -> httpx.Response | None:
     """The same under `install()`, for a client whose transport is known to be behind the cache."""
+    if type(client) not in library.client_classes:  # A subclass may have a say in any request.
+        return None
     steps = attrgetter(*_STEPS)(client)
     if any(client._mounts.values()) or not all(map(library.is_stock, steps)):
         return None
