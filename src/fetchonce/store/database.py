@@ -25,7 +25,10 @@ _SLICE_SECONDS = 0.05
 _FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError, OverflowError)
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_DAMAGED_SCHEMA = ("no such ", "has no column", "unsupported file format", "ON CONFLICT", "decode")
+_DAMAGED_SCHEMA = (
+    *("no such table", "no such column", "has no column"),
+    *("unsupported file format", "ON CONFLICT", "decode"),
+)
 
 
 class Database:
