@@ -1,6 +1,7 @@
 """One cache under threads, processes, forks, kills, damage and garbage collection."""
 
 import logging
+import multiprocessing
 import os
 import random
 import shutil
@@ -9,7 +10,7 @@ import stat
 import subprocess
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -175,6 +176,18 @@ def test_past_max_size_the_least_recently_used_go(origin, cache, clock, caplog):
     assert hits == [True, True, False]
     assert len(warnings(caplog)) == 1
     assert "max_size" in warnings(caplog)[0]
+
+
+def test_a_client_can_be_sent_to_the_workers_of_a_pool(origin):
+    urls = [origin.serve(f"/{number}", b"page") for number in range(4)]
+    with (
+        fetchonce.Client(ttl="1d", headers={"X-Study": "1"}) as client,
+        ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool,
+    ):
+        client.fetch(urls[0])
+        statuses = [page.cache_status for page in pool.map(client.fetch, urls)]
+        assert statuses == ["hit", "miss", "miss", "miss"]
+        assert all(client.fetch(url).from_cache for url in urls)
 
 
 def test_a_damaged_entry_is_a_logged_miss(origin, cache, new_client, caplog):

@@ -240,6 +240,12 @@ class SQLiteStore:
         self.save_uses()
         self.database.close()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that a client can be sent to a pool's worker, as in `pool.map(client.fetch, urls)`."""
+        from fetchonce.store.registry import open_store
+
+        return open_store, (self.location,)
+
     def __del__(self) -> None:
         self.close()
 
