@@ -3,6 +3,7 @@
 import configparser
 import dataclasses
 import datetime
+import functools
 import importlib.metadata
 import mimetypes
 import os
@@ -103,6 +104,7 @@ def test_lines_that_a_file_has_lost_are_added_again(origin, crawl, tmp_path, los
     lose(file)
     crawl(*reversed(urls), spider=spider, CONCURRENT_REQUESTS=1)
     assert file.read_text().count("parsed\n") == 3
+    assert crawl(*urls, spider=spider).objects == {"replayed": 3}
 
 
 def test_a_file_that_a_library_reads_is_seen(origin, crawl, tmp_path):
@@ -114,6 +116,28 @@ def test_a_file_that_a_library_reads_is_seen(origin, crawl, tmp_path):
     url, spider = origin.serve("/a"), spider_of(parse, file=(file := tmp_path / "shop.ini"))
     for section in ("old", "new"):
         file.write_text(f"[{section}]")
+        assert crawl(url, spider=spider).items == [{"sections": [section]}]
+
+
+def test_a_file_that_one_callback_read_is_not_replayed_for_the_next(origin, crawl, tmp_path):
+    @functools.cache
+    def sections(file):
+        config = configparser.ConfigParser()
+        config.read(file)
+        return config.sections()
+
+    def parse(self, response):
+        if sections(self.file):
+            yield response.follow("/b", self.details)
+
+    def details(self, response):
+        yield {"sections": sections(self.file)}
+
+    url, _ = origin.serve("/a"), origin.serve("/b")
+    spider = spider_of(parse, details=details, file=(file := tmp_path / "shop.ini"))
+    for section in ("old", "new"):
+        file.write_text(f"[{section}]")
+        sections.cache_clear()  # As in a new process.
         assert crawl(url, spider=spider).items == [{"sections": [section]}]
 
 

@@ -34,6 +34,7 @@ class Callbacks:
         self._sources = Sources(type(spider).__module__)
         self._known: dict[object, tuple[State, bytes] | Unreplayable] = {}
         self._snapshots: Counter[object] = Counter()
+        self._spoiled_memos: set[object] = set()
 
     def current(self, callback: Any) -> tuple[State, bytes]:
         """Raises `Unreplayable` for a callback whose output must not be stored."""
@@ -45,11 +46,16 @@ class Callbacks:
             known = self._known[callback] = self._snapshot(callback)
         if isinstance(known, Unreplayable):
             raise as_unreplayable(known)
+        if not known[0].memos.isdisjoint(self._spoiled_memos):
+            raise Unreplayable(
+                "outside_world", "it shares a cached function with a callback that reaches outside"
+            )
         return known
 
-    def refuse(self, callback: object, failure: Unreplayable) -> None:
-        """Have it run live for the rest of the crawl."""
+    def refuse(self, callback: object, state: State, failure: Unreplayable) -> None:
+        """Have it run live for the rest of the crawl, with those that may get what it has read."""
         self._known[callback] = failure
+        self._spoiled_memos |= state.memos
 
     def _snapshot(self, callback: object) -> tuple[State, bytes] | Unreplayable:
         self._snapshots[callback] += 1

@@ -149,7 +149,7 @@ class ScrapyObjectSpiderMiddleware:
         inputs, failure = call.inputs, call.hindrance()
         if call.effects.failure:
             # A library may keep the file's text or the connection, and show nothing next time.
-            self._callbacks.refuse(callback, call.effects.failure)
+            self._callbacks.refuse(callback, inputs.state, call.effects.failure)
         if failure is None:
             try:
                 urls = link_urls(call.outputs, inputs)

@@ -53,12 +53,13 @@ class Shelf:
         entry = await self._call(("load", self._key(b""), self._stored.keep))
         if entry is None or entry.headers.get("version") != self._label:
             return None
-        self._first_reads = reads = json.loads(entry.headers["reads"])
+        reads = json.loads(entry.headers["reads"])
         for part, key in reads:
             inputs.read(part, key)
         digest = inputs.digest()
         if (output := self._open(entry, digest)) is not None:
-            return output
+            return output  # If it will not do after all, the next to be saved takes its place.
+        self._first_reads = reads
         entry = await self._call(("load", self._key(self._version + digest), 0.0))
         return None if entry is None else self._open(entry, digest)
 

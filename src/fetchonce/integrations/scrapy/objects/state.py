@@ -58,6 +58,7 @@ _KNOWN_BY_REPR = (
     *(types.GenericAlias, types.UnionType, types.NotImplementedType),
 )
 _REPR_PREFIXES = ("typing:", "lxml.etree:XPath")
+_MEMO = type(functools.cache(len))
 _WRAPPERS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
     types.MethodWrapperType: ("__name__", "__self__"),
@@ -67,7 +68,7 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     functools.partial: ("func", "args", "keywords"),
     functools.cached_property: ("func",),
-    type(functools.cache(len)): ("__wrapped__",),
+    _MEMO: ("__wrapped__",),
 }
 
 
@@ -79,6 +80,8 @@ class State(Encoder):
         self.size = 0
         self.usage = Usage()
         """What the project's own code that was reached refers to."""
+        self.memos: set[object] = set()
+        """The project's functions that remember their results, which cannot be looked at."""
         self._sources = sources
         self._modules = {type(spider).__module__}
         self.attributes: set[str] = {"cache_object_version"}
@@ -214,6 +217,8 @@ class State(Encoder):
         return [number]
 
     def _describe_wrapper(self, wrapper: object) -> list[Node]:
+        if type(wrapper) is _MEMO and self._sources.is_own(wrapper.__module__):
+            self.memos.add(wrapper)
         return self.encode_all(getattr(wrapper, name) for name in _WRAPPERS[type(wrapper)])
 
     def _describe_module(self, module: types.ModuleType) -> list[Node]:
