@@ -65,8 +65,9 @@ class Database:
 
         def attempt(connection: sqlite3.Connection) -> T:
             with connection:
-                connection.execute("BEGIN IMMEDIATE")
+                self._cursor.execute("BEGIN IMMEDIATE")
                 result = work(connection)
+                self._cursor.execute("COMMIT")  # The block's own would be parsed anew each time.
             self._is_jammed = False
             return result
 
