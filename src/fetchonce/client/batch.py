@@ -189,11 +189,7 @@ class Batch:
             request, visitor = self._prepare(url)
             if may_block or not self._gateway.remote:
                 begun = begin(request, self._options, self._gateway, visitor)
-                job.outcome = (
-                    begun
-                    if isinstance(begun, Response)
-                    else answer_from_cache(begun, self._gateway)
-                )
+                job.outcome = answer_from_cache(begun, self._gateway)
         except Exception as error:
             job.outcome = error
             return False

@@ -137,8 +137,11 @@ def begin(
     return browse(request, options, visitor, now, decide(query, entry, now))
 
 
-def answer_from_cache(flow: Flow[Response], gateway: Gateway) -> Response | None:
-    """The flow's result if reading the store is all that it takes. Else it is given up."""
+def answer_from_cache(flow: Response | Flow[Response], gateway: Gateway) -> Response | None:
+    """The result of what was begun, if reading the store is all it takes. Else it is given up."""
+    if isinstance(flow, Response):
+        flow.delete_entry = gateway.delete
+        return flow
     try:
         step = next(flow)
         while True:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from fetchonce.client.driver import answer_from_cache
 from fetchonce.core.errors import NotCached
-from fetchonce.core.flow import exchange
+from fetchonce.core.flow import decide, plain_hit
+from fetchonce.core.keys import Query
 
 if TYPE_CHECKING:
     from fetchonce.core.cookies import Session
@@ -27,8 +28,11 @@ def quick_hit(request: Request, terms: Terms, session: Session) -> Response | No
     options, gateway, _ = terms
     if gateway.remote or options.reject is not None:  # A second try would not be for free.
         return None
+    query, now = Query(request, options, session), time.time()
+    entry = gateway.load(query.key, query.policy.seconds) if query.may_be_served else None
     try:
-        response = answer_from_cache(exchange(request, options, session, time.time()), gateway)
+        begun = (entry and plain_hit(query, entry, now)) or decide(query, entry, now)
+        response = answer_from_cache(begun, gateway)
     except NotCached:
         return None
     if response is None or response.status_code != 200 or response.headers.sets_cookie:
