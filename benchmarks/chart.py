@@ -20,6 +20,8 @@ def timed_rows(folder):
     for path in sorted(folder.glob("*.json")):
         rows = [Row(**fields) for fields in json.loads(path.read_text(encoding="utf-8"))]
         rows = [row for row in rows if row.target and row.ratio and row.unit in TIMES]
+        if path.stem == "libraries":  # Its other inputs would more than double the chart.
+            rows = [row for row in rows if row.name.endswith((", small JSON", ", pages"))]
         lowest = {row.name: row for row in sorted(rows, key=lambda row: -row.ratio)}
         if rows:
             yield path.stem, [row for row in rows if lowest[row.name] is row]
