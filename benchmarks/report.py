@@ -39,6 +39,11 @@ class Row:
         return ""
 
 
+def tenfold_row(name, usual, large, note):
+    """What an item costs in a job of ten times the size, given the cost of each whole job."""
+    return Row(name, "×", large / 10 / usual, at_most=1.2, note=note)
+
+
 def _figure(value):
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 

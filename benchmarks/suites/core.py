@@ -57,6 +57,16 @@ def small_json(root, count):
     return [f"/{number}.json" for number in range(count)]
 
 
+def price_list(count, seed):
+    choose = random.Random(seed)
+    return json.dumps(
+        [
+            {"id": number, "city": f"City {choose.randrange(500)}", "price": choose.random()}
+            for number in range(count)
+        ]
+    )
+
+
 @contextmanager
 def sample(kind, folder, quick):
     """Gives a site, and its bodies by URL."""

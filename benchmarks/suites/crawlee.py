@@ -9,7 +9,7 @@ import zstandard
 
 import fetchonce
 from benchmarks import lab
-from benchmarks.report import Row
+from benchmarks.report import Row, tenfold_row
 
 HANDBOOK = lab.HANDBOOK / "en-US"
 
@@ -178,11 +178,10 @@ def ten_times(folder, quick):
             runs.append([crawl(each, "bare") for each in ("cache", "cache", "memory")][1:])
     (small, _), (large, memory) = runs
     return [
-        Row(
+        tenfold_row(
             f"Re-run: CPU per page at {len(paths):,} pages over that at {len(paths) // 10:,}",
-            "×",
-            large.cpu_seconds / 10 / small.cpu_seconds,
-            at_most=1.2,
+            small.cpu_seconds,
+            large.cpu_seconds,
             note=f"peak {large.peak_megabytes:.0f} MB; from memory {memory.peak_megabytes:.0f} MB",
         )
     ]

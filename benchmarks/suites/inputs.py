@@ -1,9 +1,7 @@
 """The core's paths on inputs and networks that nothing was tuned to."""
 
 import asyncio
-import json
 import os
-import random
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +17,7 @@ from benchmarks.suites.core import (
     checker,
     clients,
     opened,
+    price_list,
     row,
     sample,
     small_json,
@@ -55,21 +54,11 @@ def images(folder, quick):
     return compare("PNG images", folder, lab.HANDBOOK, paths)
 
 
-def _prices(count, seed):
-    choose = random.Random(seed)
-    return json.dumps(
-        [
-            {"id": number, "city": f"City {choose.randrange(500)}", "price": choose.random()}
-            for number in range(count)
-        ]
-    )
-
-
 def large_json(folder, quick):
     paths = [f"/{number}.json" for number in range(5 if quick else 10)]
     (folder / "site").mkdir()
     for path in paths:
-        (folder / "site" / path[1:]).write_text(_prices(16_000 if quick else 160_000, path))
+        (folder / "site" / path[1:]).write_text(price_list(16_000 if quick else 160_000, path))
     return compare("10 MB of JSON", folder, folder / "site", paths, unit="ms")
 
 
@@ -127,7 +116,7 @@ def tenfold(folder, quick):
     pages, rows = lab.doc_pages()[:: 20 if quick else 1], []
     for times in (1, 10):
         (site_folder / f"{times}.json").write_text(
-            _prices(times * (16_000 if quick else 160_000), 1)
+            price_list(times * (16_000 if quick else 160_000), 1)
         )
     jobs = {
         f"{len(pages) * 10:,} pages": lambda times: [

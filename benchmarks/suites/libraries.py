@@ -7,8 +7,6 @@ hit can be under its floor, since the integrations skip what a plain hit does no
 
 import asyncio
 import io
-import json
-import random
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing, contextmanager, nullcontext
 from functools import partial
@@ -20,7 +18,7 @@ import fetchonce
 from benchmarks import lab
 from benchmarks.bare_table import BareTable
 from benchmarks.report import Row
-from benchmarks.suites.core import OURS, checker, small_json
+from benchmarks.suites.core import OURS, checker, price_list, small_json
 from benchmarks.timing import microseconds_per_call
 
 CANNED, UNCACHED, TABLE = "canned", "uncached", "table"
@@ -63,12 +61,8 @@ def _images(folder, count):
 
 
 def _large(folder, count):
-    choose, paths = random.Random(2), [f"/{number}.json" for number in range(ROUNDS)]
-    rows = [
-        {"id": number, "city": f"City {choose.randrange(500)}", "price": choose.random()}
-        for number in range(count * 460)
-    ]
-    text = json.dumps(rows)
+    text = price_list(count * 460, seed=2)
+    paths = [f"/{number}.json" for number in range(ROUNDS)]
     (folder / "site").mkdir()
     for path in paths:
         (folder / "site" / path[1:]).write_text(text)

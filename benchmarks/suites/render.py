@@ -6,7 +6,7 @@ import re
 import statistics
 
 from benchmarks import lab
-from benchmarks.report import Row
+from benchmarks.report import Row, tenfold_row
 
 _LANGUAGES = ("de-DE", "ja-JP", "ru-RU", "ar-MA", "fr-FR", "zh-CN")
 _APP_SHELL = """<!DOCTYPE html><meta charset=utf-8><title>Handbook</title>
@@ -127,11 +127,10 @@ def memory(folder, quick):
             at_most=1.1 * early,
             note=f"first half {early:.0f} MB, peak {max(sizes):.0f} MB; {done.seconds:.0f} s",
         ),
-        Row(
+        tenfold_row(
             f"Time a rendered page, at {count:,} pages over that at {count // 10}",
-            "×",
-            times[-1] / times[3] / 10,
-            at_most=1.2,
+            times[3],
+            times[-1],
             note=f"{times[-1]:.1f} s against {times[3]:.1f}",
         ),
     ]

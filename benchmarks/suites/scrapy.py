@@ -6,7 +6,7 @@ import sys
 from urllib.parse import unquote, urlsplit
 
 from benchmarks import lab
-from benchmarks.report import Row
+from benchmarks.report import Row, tenfold_row
 
 OURS, PEER, FLOOR = "fetchonce", "HTTPCACHE_ENABLED", "from memory"
 
@@ -176,11 +176,10 @@ def ten_times(folder, quick):
         with lab.nginx(write_shop(place / "site", count)) as site:
             runs.append(cold_and_warm(place, OURS, site, ["/0.html"])[:2])
     return [
-        Row(
+        tenfold_row(
             f"Light pages, {name}: CPU per page at {10 * usual:,} pages over that at {usual:,}",
-            "×",
-            large.cpu_seconds / 10 / small.cpu_seconds,
-            at_most=1.2,
+            small.cpu_seconds,
+            large.cpu_seconds,
             note=f"peak memory {large.peak_megabytes:.0f} MB against {small.peak_megabytes:.0f} MB",
         )
         for name, small, large in zip(("cold", "re-run"), *runs, strict=True)

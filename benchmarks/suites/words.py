@@ -11,7 +11,7 @@ import psutil
 from playwright.sync_api import sync_playwright
 
 from benchmarks import lab
-from benchmarks.report import Row
+from benchmarks.report import Row, tenfold_row
 from benchmarks.small_sites import PAGES
 from fetchonce.net.browser.installed import find_browser
 from fetchonce.words.reading.process import read_page
@@ -171,7 +171,7 @@ def ten_times_the_pages(folder, quick):
 def growth(item, count, usual, large):
     name = f"Time a {item}, at {10 * count:,} {item}s over that at {count:,}"
     note = f"{large[0]:.1f} s against {usual[0]:.1f}; {large[1]:.0f} MB against {usual[1]:.0f}"
-    return Row(name, "×", large[0] / usual[0] / 10, at_most=1.2, note=note)
+    return tenfold_row(name, usual[0], large[0], note)
 
 
 def watched_crawl(folder, sites, *flags):
