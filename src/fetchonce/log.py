@@ -14,9 +14,10 @@ _loaded: Logger | None = None
 
 def _logger() -> Logger:
     global _loaded
-    import logging
+    if _loaded is None:
+        import logging
 
-    _loaded = logging.getLogger("fetchonce")
+        _loaded = logging.getLogger("fetchonce")
     return _loaded
 
 

@@ -140,7 +140,7 @@ def begin(
 def answer_from_cache(flow: Response | Flow[Response], gateway: Gateway) -> Response | None:
     """The result of what was begun, if reading the store is all it takes. Else it is given up."""
     if isinstance(flow, Response):
-        flow.delete_entry = gateway.delete
+        _make_forgettable(flow, gateway)
         return flow
     try:
         step = next(flow)

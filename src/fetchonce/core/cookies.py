@@ -378,7 +378,7 @@ def expire_spent_pages(query: Query, now: float) -> Flow[None]:
     if keys and (query.cookies or submits_login(query)):
         from fetchonce.core.tokens import holds_any, sent_tokens
 
-        tokens = sent_tokens(query, is_opaque)
+        tokens = sent_tokens(query)
         for key in keys if tokens else ():
             entry = yield ("load", key, 0.0)
             if entry is not None and not entry.expired and holds_any(entry, tokens):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fetchonce.core import cookies, redirects
@@ -101,9 +100,4 @@ def stored_response(query: Query, entry: Entry, status: CacheStatus, now: float)
 
 
 def _end_to_end(headers: Headers) -> Headers:
-    return headers.without(_hop_by_hop(headers.get("connection") or ""))
-
-
-@lru_cache(maxsize=16)
-def _hop_by_hop(connection: str) -> frozenset[str]:
-    return _HOP_BY_HOP.union(name.strip() for name in connection.lower().split(",") if name.strip())
+    return headers.without(_HOP_BY_HOP.union(headers.members("connection")))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from fetchonce.core.messages import Entry
+from fetchonce.core.signs import is_opaque
 
 if TYPE_CHECKING:
     from fetchonce.core.headers import Headers
@@ -42,7 +43,7 @@ def page_flags(url: Url, headers: Headers, body: bytes) -> int:
     return Entry.HAS_TOKEN if has_token else 0
 
 
-def sent_tokens(query: Query, is_opaque: Callable[[str], bool]) -> list[str]:
+def sent_tokens(query: Query) -> list[str]:
     """The values in a write that may be tokens, by their names or their looks. Ids are not."""
     tokens = [
         # What is left of a value whichever way the page escaped it.
